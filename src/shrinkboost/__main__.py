@@ -1,0 +1,3 @@
+from shrinkboost.cli.main import main
+
+main(prog_name="shrinkboost")

@@ -1,0 +1,1 @@
+"""The one boosting loop and the one grower. They see sums, never rows."""

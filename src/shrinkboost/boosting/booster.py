@@ -1,0 +1,136 @@
+"""The booster: F = F0 + rate * sum(step * tree), one round at a time."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.boosting import leaves
+from shrinkboost.boosting.grower import Grower, most_nodes
+from shrinkboost.boosting.shape import Constraints, Shape
+from shrinkboost.boosting.step import Line
+from shrinkboost.losses import formulas, links
+from shrinkboost.machine.exact import derive_seed
+from shrinkboost.machine.team import Crew
+from shrinkboost.model.forest import Round, Term
+from shrinkboost.model.tree import Tree
+from shrinkboost.shards.layout import SUM_BITS, Layout
+from shrinkboost.shards.protocol import FIXED_POINT, LOSS, SIZES, SLOPE, Direction, Objective, Scored, Shard
+
+
+class Ground(Protocol):
+    """Binned rows that any number of boosters can be started on."""
+
+    objective: Objective
+    layout: Layout
+    constraints: Constraints
+    crew: Crew
+
+    def shard(self, trees: int, nodes: int) -> Shard:
+        """The training rows at their starting scores, for rounds of `trees` trees of at most `nodes` nodes."""
+
+    def held_out(self, trees: int) -> Scored | None: ...
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """A tree, and the summed gradient and curvature of each of its outputs and leaves, in the loss's own units."""
+
+    tree: Tree
+    gradient: NDArray
+    curvature: NDArray
+
+
+class Booster:
+    """One sequence of rounds. The losses, one before any round and one after each, are sums of the formula."""
+
+    def __init__(self, ground: Ground, shape: Shape, largest_step: float, seed: int, first_round: int = 0) -> None:
+        objective = ground.objective
+        self._loss, self._units, self._rows = objective.loss, objective.units, objective.rows
+        self._shape, self._largest_step, self._seed, self._first_round = shape, largest_step, seed, first_round
+        outputs, nodes = self._loss.outputs, most_nodes(shape, self._rows)
+        self._shared = shape.class_trees == "shared" and self._loss.link == links.SOFTMAX
+        self._trees = 1 if self._shared else outputs
+        self._shard, self.held_out = ground.shard(self._trees, nodes), ground.held_out(self._trees)
+        self._grower = Grower(shape, ground.layout, ground.constraints, self._rows, ground.crew)
+        self._signs = ground.constraints.monotone if ground.constraints.monotone.any() else None
+        # L2 counts rows of average curvature; under log loss, whose curvature has no unit, of curvature 1.
+        classifies = self._loss.link in (links.LOGIT, links.SOFTMAX)
+        self._l2 = max(shape.l2_regularization, 1e-9) / (self._units.weight if classifies else self._units.curvature)
+        self._values, self._one_output = np.zeros((outputs, (nodes + 1) // 2)), np.eye(outputs, dtype=np.float32)
+        self.rounds: list[Round] = []
+        self.training_losses: list[float] = []
+        self.held_out_losses: list[float] = []
+        self._move(0.0)
+
+    def add_round(self, rate: float) -> None:
+        """Fit trees to the gradient, find the best step along them, and take `rate` of that step."""
+        fitted = [self._fit_tree(place) for place in range(self._trees)]
+        step = self._line(fitted).safe_step(self._largest_step, rate)
+        self._move(rate * step)
+        self.rounds.append(Round(rate, [Term(each.tree, step) for each in fitted]))
+
+    def _move(self, distance: float) -> None:
+        sums = (self._shard.measure(self._values, distance, True) @ FIXED_POINT).tolist()
+        self._gradient_sizes, self._curvatures = sums[SIZES::2], sums[SIZES + 1 :: 2]
+        self.training_losses.append(sums[LOSS] / self._units.loss)
+        if self.held_out is not None:
+            total = self.held_out.measure(self._values, distance, True)[LOSS] @ FIXED_POINT
+            self.held_out_losses.append(float(total) / self._units.loss)
+
+    def _direction(self, place: int) -> Direction:
+        """A shared tree is grown on a random mix of the classes' gradients, and then gets a value for each."""
+        seed = derive_seed(self._seed, self._first_round + len(self.rounds), place)
+        mix, gradient, curvature = self._one_output[place], self._gradient_sizes[place], self._curvatures[place]
+        if self._shared:
+            mix = np.random.default_rng(seed).permutation(np.resize(np.float32([1, -1]), len(mix)))
+            gradient, curvature = sum(self._gradient_sizes), sum(self._curvatures)
+        # A whole number for the average row, so that equal curvatures count rows exactly.
+        rounded_curvature = max((1 << SUM_BITS) // self._rows * self._rows, 1 << (SUM_BITS - 1))
+        return Direction(mix, 2.0**SUM_BITS / gradient, rounded_curvature / curvature, self._shape.subsample, seed)
+
+    def _fit_tree(self, place: int) -> _Fitted:
+        loss, units, shard = self._loss, self._units, self._shard
+        nodes, depth = self._grower.grow(shard, self._direction(place), self._l2 * units.curvature)
+        for rows in (shard, self.held_out):
+            if rows is not None:
+                rows.find_leaves(place, nodes, depth)
+        count, outputs = (len(nodes) + 1) // 2, loss.outputs // self._trees
+        scale = 2.0**50 / max(self._rows, *self._gradient_sizes, *self._curvatures)
+        sums = shard.leaf_sums(place, place, outputs, count, scale)
+        gradient, curvature = sums[1::2] / (scale * units.gradient), (sums[2::2] + 1) / (scale * units.curvature)
+        if loss.formula == formulas.PINBALL:
+            residuals = shard.leaf_residuals(place, place, count, scale)
+            values = leaves.quantile_values(residuals, loss.parameters[place])[None] * (units.weight / units.loss)
+            values *= curvature / (curvature + self._l2)
+        else:
+            values = leaves.newton_values(gradient, curvature, self._l2, loss.link.largest_leaf)
+        if self._signs is not None:
+            leaves.make_monotone(nodes, self._signs, curvature, values)
+        self._values[place : place + outputs, :count] = values
+        return _Fitted(Tree(nodes, depth, values, sums[0] / (scale * self._rows), place), gradient, curvature)
+
+    def _line(self, fitted: list[_Fitted]) -> Line:
+        loss, first = self._loss, fitted[0]
+        slope = sum(float((each.gradient * each.tree.values).sum()) for each in fitted)
+        if loss.formula == formulas.PINBALL:  # no curvature to go by, but each leaf is near its own minimum
+            return Line(slope, -slope, self._measure_rows)
+        curvature = sum(float((each.curvature * each.tree.values**2).sum()) for each in fitted)
+        if loss.formula == formulas.SQUARED:
+            return Line(slope, curvature)
+        stand_ins = loss.leaf_rows(first.gradient[0], first.curvature[0])
+        if stand_ins is None:
+            return Line(slope, curvature, self._measure_rows, loss.convex)
+        at_rest = loss.evaluate(stand_ins.y, 0 * first.tree.values)[0]
+
+        def measure_leaves(step: float) -> tuple[float, float]:
+            value, gradient, _ = loss.evaluate(stand_ins.y, step * first.tree.values)
+            change, slope = stand_ins.weighted(value - at_rest), stand_ins.weighted(gradient * first.tree.values)
+            return float(change.sum()), float(slope.sum())
+
+        return Line(slope, curvature, measure_leaves)
+
+    def _measure_rows(self, step: float) -> tuple[float, float]:
+        sums = (self._shard.measure(self._values, step, False) @ FIXED_POINT).tolist()
+        return sums[LOSS] / self._units.loss - self.training_losses[-1], sums[SLOPE] / self._units.loss

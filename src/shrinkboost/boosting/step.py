@@ -1,0 +1,63 @@
+"""How far to go along a round's trees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+_TOLERANCE = 0.05  # once a correction is below this share of the step, the corrected step is within about 0.3%
+_TRIALS = 12
+_HALVINGS = 30
+
+
+@dataclass
+class Line:
+    """The loss along a direction. `measure` gives its change from step 0, and its slope, at a step.
+
+    `slope` and `curvature` are those at step 0. With no `measure`, they describe the whole line: a parabola.
+    """
+
+    slope: float
+    curvature: float
+    measure: Callable[[float], tuple[float, float]] | None = None
+    convex: bool = True
+    _safe: float = field(default=0.0, init=False)  # a convex loss is no higher than at 0 up to here
+
+    def at(self, step: float) -> tuple[float, float]:
+        if self.measure is None:
+            return step * (self.slope + step * self.curvature / 2), self.slope + step * self.curvature
+        change, slope = self.measure(step)
+        if self.convex and change <= 0:
+            self._safe = max(self._safe, step)
+        return change, slope
+
+    def minimum(self, lowest: float, highest: float) -> float:
+        """The step of least loss within the bounds. For squared error it is sum(r * h) / sum(h * h)."""
+        step = min(max(-self.slope / self.curvature, lowest), highest)
+        if self.measure is None or step == lowest:
+            return step
+        below, above, last, last_slope = lowest, None, 0.0, self.slope
+        for _ in range(_TRIALS):
+            slope = self.at(step)[1]
+            if slope == 0 or (slope < 0 and step == highest):
+                break
+            below, above = (step, above) if slope < 0 else (below, step)
+            rise = (slope - last_slope) / (step - last)
+            guess = step - slope / rise if rise > 0 else float("inf")
+            if above is None:
+                guess = min(guess, 4 * step, highest)
+            elif not below < guess < above:
+                guess = (below + above) / 2
+            last, last_slope, step = step, slope, guess
+            if abs(step - last) <= _TOLERANCE * step:
+                break
+        return step
+
+    def safe_step(self, highest: float, rate: float) -> float:
+        """The best step up to `highest`, halved until the loss does not rise when the rate has shrunk it."""
+        if not (self.slope < 0 < self.curvature):
+            return 0.0
+        step = self.minimum(0.0, highest)
+        for _ in range(_HALVINGS):
+            if rate * step <= self._safe or self.at(rate * step)[0] <= 0:
+                return step
+            step /= 2
+        return 0.0

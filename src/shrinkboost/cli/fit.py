@@ -1,0 +1,66 @@
+"""`shrinkboost fit`."""
+
+from typing import Any
+
+import click
+
+from shrinkboost.cli.flags import check_output, setting_flags, settings_for
+from shrinkboost.cli.progress import watching
+from shrinkboost.data.examples import Given
+from shrinkboost.errors import counted
+from shrinkboost.model.boosted import BoostedModel
+from shrinkboost.model.storage import save_model
+from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.training.boost import fit_boosted
+
+INTERRUPTED = 130
+
+
+def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) -> str:
+    explained = f" ({1 - loss / constant:.1%} explained)" if constant > 0 else ""
+    metric = model.task.loss.metric
+    return f"{metric[0].upper()}{metric[1:]} {rows}: {loss:.6g}, against {constant:.6g} for a constant{explained}."
+
+
+def _report_losses(model: BoostedModel, test: Given | None) -> None:
+    history, loss = model.history, model.task.loss
+    if len(history.held_out_loss):
+        best = history.held_out_loss[min(len(model.forest.rates), len(history.held_out_loss) - 1)]
+        click.echo(_comparison(model, f"held out, by {history.held_out_rows}", best, history.held_out_loss[0]))
+    elif test is None:
+        click.echo("With the rate and the count both given, no rows were held out. Pass --test for a held-out score.")
+    if test is not None:
+        target, scores = model.scored(test)
+        constant = loss.mean_loss(target, target.scores(model.start))
+        click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
+
+
+@click.command()
+@click.argument("data")
+@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
+@click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@click.option("--validation", metavar="FILE", help="Rows that judge the automatic choices, in place of folds.")
+@click.option("--test", metavar="FILE", help="Rows to score the finished model on. They play no part in the fit.")
+@setting_flags(BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start",))
+def fit(
+    data: str, target: str, output: str, weight: str | None, validation: str | None, test: str | None, **flags: Any
+) -> None:
+    """Fit boosted trees to the file DATA, and save the model."""
+    check_output(output, data, validation, test)
+    given = Given.gather(data, target, weight)
+    held_out, tested = (Given.gather(path, target, weight) if path else None for path in (validation, test))
+    click.echo(
+        f"Read {counted(given.table.rows, 'row')} and {counted(len(given.table.names), 'column')} besides the target."
+    )
+    settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
+    with watching() as watch:
+        model = fit_boosted(settings, given, held_out, watch=watch)
+        save_model(model, output)
+    for reason in model.history.reasons:
+        click.echo(reason)
+    rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
+    click.echo(f"{'Interrupted; saved the best model so far,' if watch.interrupted else 'Saved'} {rounds} to {output}.")
+    _report_losses(model, tested)
+    if watch.interrupted:
+        raise click.exceptions.Exit(INTERRUPTED)

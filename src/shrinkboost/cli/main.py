@@ -1,0 +1,48 @@
+"""The `shrinkboost` command, and how its errors and warnings are shown."""
+
+import importlib
+import warnings
+from typing import Any
+
+import click
+
+import shrinkboost
+from shrinkboost.errors import ShrinkboostError
+
+_COMMANDS = ("fit", "predict")  # each is the function of that name in the module of that name
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).split())
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return (
+            getattr(importlib.import_module(f"shrinkboost.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {_one_line(message)}", err=True)
+            try:
+                return super().invoke(ctx)
+            except click.UsageError as error:
+                raise click.UsageError(_one_line(error.format_message())) from error  # without the usage lines
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                raise click.ClickException(
+                    f"{error.filename}: {error.strerror}." if error.filename else str(error)
+                ) from error
+            except (ShrinkboostError, MemoryError) as error:
+                raise click.ClickException(_one_line(error) or "Out of memory.") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(shrinkboost.__version__)
+def main() -> None:
+    """Boosted trees and streaming linear models that choose their own learning rate, and show why."""

@@ -1,0 +1,1 @@
+"""The one route from users' data to numbers: table, then schema, then cells."""

@@ -1,0 +1,105 @@
+"""From cells to codes, for training and prediction alike."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.cells import Cells
+from shrinkboost.data.features import Feature, LevelFeature, NumberFeature
+from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.lanes import count_true, load
+from shrinkboost.machine.pointers import at, at_address, prefetch
+from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
+
+OVERHANG = 256  # kernels may read this many codes past the last row
+_FAN = 16  # a search compares with every 16th edge, and then with the 16 edges that those point to
+_BLOCK = 256
+
+
+def empty_codes(features: int, rows: int) -> NDArray[np.uint8]:
+    """Room for codes, a line for each feature. An odd count of cache lines keeps the lines out of each other's sets."""
+    return np.empty((features, (rows + OVERHANG + 63) // 64 * 64 | 64), np.uint8)
+
+
+@kernel
+def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int, codes: NDArray, first: int) -> None:
+    """A line of `sources` holds a column's address past `base`, its stride in bytes, and its feature."""
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    start, stop = own_range(crew, rows)
+    while start < stop:
+        count = _BLOCK if stop - start > _BLOCK else stop - start
+        for source in range(len(sources)):
+            stride, feature = sources[source, 1], sources[source, 2]
+            address, out = (
+                base + sources[source, 0] + start * stride,
+                at(codes, feature * codes.shape[1] + first + start),
+            )
+            pivots, edges = load(tables, feature * tables.shape[1], _FAN), at(tables, feature * tables.shape[1] + _FAN)
+            ahead = at_address(
+                base + sources[0, 0] + (start + _BLOCK) * stride + source * count * tables.itemsize, np.uint8
+            )
+            for i in range(count):
+                prefetch(ahead, i * tables.itemsize)
+                value = at_address(address + i * stride, tables.dtype)[0]
+                coarse = count_true(pivots < value) * _FAN
+                out[i] = coarse + count_true(load(edges, coarse, _FAN) < value) + (value == value)
+        start += count
+    return None
+
+
+class Binner:
+    """Turns cells into the codes of a list of features."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = features
+        self._levels = [(i, feature) for i, feature in enumerate(features) if isinstance(feature, LevelFeature)]
+        self._numbers = [(i, feature) for i, feature in enumerate(features) if isinstance(feature, NumberFeature)]
+        self._matrix_sources: dict[tuple[int, ...], NDArray] = {}
+
+    @cached_property
+    def _tables64(self) -> NDArray:
+        tables = np.full((len(self.features), _FAN + _FAN * _FAN), np.inf)
+        for i, feature in self._numbers:
+            tables[i, _FAN : _FAN + len(feature.edges)] = feature.edges
+        tables[:, :_FAN] = tables[:, 2 * _FAN - 1 :: _FAN]
+        return tables
+
+    @cached_property
+    def _tables32(self) -> NDArray:
+        """Rounded down, an edge has the same float32 values above it as before."""
+        with np.errstate(over="ignore"):
+            near = self._tables64.astype(np.float32)
+            return np.where(near > self._tables64, np.nextafter(near, np.float32(-np.inf)), near)
+
+    def _tables(self, dtype: np.dtype) -> NDArray:
+        return self._tables32 if dtype.itemsize == 4 else self._tables64
+
+    def _sources(self, matrix: NDArray) -> NDArray:
+        if (sources := self._matrix_sources.get(strides := matrix.strides)) is None:
+            lines = [(feature.column * strides[1], strides[0], i) for i, feature in self._numbers]
+            self._matrix_sources = {strides: (sources := np.array(lines, np.int64).reshape(-1, 3))}
+        return sources
+
+    def fill(self, codes: NDArray, cells: Cells, crew: Crew, parts: NDArray | None = None) -> None:
+        """Write the first `cells.rows` codes of each line. `parts` is for training; see `LevelFeature`."""
+        for i, feature in self._levels:
+            feature.encode(cells, codes[i, : cells.rows], parts)
+        for first, chunk in cells.dense_chunks():
+            if (matrix := chunk.matrix) is not None:
+                sources, tables = self._sources(matrix), self._tables(matrix.dtype)
+                _search(crew, matrix.ctypes.data, sources, tables, chunk.rows, codes, first)
+                continue
+            by_type: dict[np.dtype, list[tuple[int, int, int]]] = {}
+            for i, number in self._numbers:
+                column = chunk.columns[number.column]
+                by_type.setdefault(column.dtype, []).append((column.ctypes.data, column.strides[0], i))
+            for dtype, lines in by_type.items():
+                _search(crew, 0, np.array(lines, np.int64), self._tables(dtype), chunk.rows, codes, first)
+
+    def codes(self, cells: Cells, crew: Crew, parts: NDArray | None = None) -> NDArray[np.uint8]:
+        codes = empty_codes(len(self.features), cells.rows)
+        self.fill(codes, cells, crew, parts)
+        return codes

@@ -1,0 +1,190 @@
+"""Examples: rows to learn from or to score, checked, with rows of no weight left out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.cells import Cells
+from shrinkboost.data.frames import as_array, from_column
+from shrinkboost.data.schema import Roles, Schema
+from shrinkboost.data.table import Table, as_table
+from shrinkboost.data.values import Values, as_numbers, level_name
+from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion
+from shrinkboost.losses.loss import Loss
+from shrinkboost.losses.target import Target
+
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Given:
+    """X, y and the weights as the user gave them, lined up row by row."""
+
+    table: Table
+    y: Values
+    y_name: str
+    weight: NDArray | None
+
+    @classmethod
+    def gather(cls, X: Any, y: Any, sample_weight: Any = None) -> "Given":
+        """`y` and `sample_weight` are values, or names of columns of X."""
+        if y is None:
+            raise DataError("This requires y to be passed, but the target y is None. Give values or a column's name.")
+        table, values = _pick(as_table(X), y, "y")
+        weight = None
+        if sample_weight is not None:
+            if isinstance(sample_weight, int | float):
+                sample_weight = np.full(table.rows, sample_weight)
+            table, weights = _pick(table, sample_weight, "sample_weight")
+            weight = as_numbers(weights, "number", "sample_weight", table.first_row).astype(np.float64)
+            bad, remedy = ~(np.isfinite(weight) & (weight >= 0)), "Use a weight of 0 to leave a row out."
+            refuse_rows(bad, weight, "sample_weight is negative, blank or infinite", remedy, table.first_row)
+        return cls(table, values, f"The target {y!r}" if isinstance(y, str) else "The target y", weight)
+
+    @property
+    def counted(self) -> NDArray[np.bool_]:
+        return np.ones(self.table.rows, bool) if self.weight is None else self.weight > 0
+
+    def classes(self) -> NDArray:
+        """The sorted labels of the rows that count."""
+        labels = self.y.take(self.counted).as_labels()
+        found = [labels.levels[place] for place in labels.used()]
+        if len(found) > 2 and any(isinstance(label, float) and not label.is_integer() for label in found):
+            raise DataError(f"Unknown label type: continuous. {self.y_name} holds fractions, so use a regressor.")
+        if len(found) > MAX_CLASSES:
+            raise DataError(
+                f"{self.y_name} has {len(found):,} classes, and the limit is {MAX_CLASSES:,}. Is it an id, or a number?"
+            )
+        if any(isinstance(label, str) for label in found):
+            return np.array(sorted({level_name(label) for label in found}), object)
+        return np.array(sorted(found))
+
+    def numbers(self, classes: NDArray | None) -> NDArray:
+        """The target, or each label's place among the classes; NaN in rows that do not count."""
+        first_row, counted = self.table.first_row, self.counted
+        if classes is None:
+            y = np.asarray(as_numbers(self.y, "number", self.y_name, first_row), np.float64)
+        else:
+            labels, known = self.y.as_labels(), {level_name(label): place for place, label in enumerate(classes)}
+            places = [known.get(level_name(level), -1) for level in labels.levels]
+            y = labels.spread(places, np.nan, np.float64)
+            if (unknown := (y == -1) & counted).any():
+                shown, remedy = labels.spread(labels.levels, None, object), suggestion("", known)
+                refuse_rows(unknown, shown, f"{self.y_name} is not a class of the fit", remedy, first_row)
+        remedy = "Remove those rows, or give them weight 0."
+        refuse_rows(~np.isfinite(y) & counted, y, f"{self.y_name} is missing (NaN) or infinite", remedy, first_row)
+        return y if self.weight is None else np.where(counted, y, np.nan)
+
+
+def _pick(table: Table, source: Any, purpose: str) -> tuple[Table, Values]:
+    if isinstance(source, str):
+        position = table.position(source, f"named as {'the target' if purpose == 'y' else purpose}")
+        return table.without(position), table.column(position)
+    if isinstance(source, list | tuple) or len(getattr(source, "shape", ())) != 1 and hasattr(source, "__array__"):
+        source = as_array(source)
+        source = source[:, 0] if source.shape[1:] == (1,) else source
+    if len(getattr(source, "shape", (0,))) != 1 or not hasattr(source, "__len__"):
+        raise DataError(f"{purpose} should be a 1d array with a value for each row, or a column's name.")
+    if len(source) != table.rows:
+        raise DataError(f"X has {table.rows:,} rows but {purpose} has {len(source):,}. Give a value for each row.")
+    return table, from_column(source, purpose)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is learnt from what: all that a model needs in order to read rows. `classes` is None for a regressor."""
+
+    schema: Schema
+    loss: Loss
+    classes: NDArray | None = None
+
+    @classmethod
+    def infer(cls, given: Given, roles: Roles, loss: Loss | Callable[[int], Loss]) -> "Task":
+        """`loss` is a regression loss, or a function from the count of classes to a classification loss."""
+        counted, table = given.counted, given.table
+        if not counted.any():
+            cause = "Every sample_weight is zero" if table.rows else "X has 0 rows"
+            raise DataError(f"{cause}, so there is nothing to learn from.")
+        if roles.exposure is not None:
+            exposure = table.column(table.position(roles.exposure, "named as the exposure"))
+            counted &= as_numbers(exposure, "number", f"The exposure column {roles.exposure!r}") != 0
+        schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
+        if isinstance(loss, Loss):
+            return cls(schema, loss)
+        classes = given.classes()
+        if len(classes) > 2 and schema.offset:
+            raise SettingError(f"An offset serves two classes, and the target has {len(classes)}. Leave it out.")
+        return cls(schema, loss(len(classes)), classes)
+
+    def examples(self, given: Given, roles: Roles | None = None) -> "Examples":
+        """`roles` says which columns, if any, hold the groups and the time."""
+        table, schema, weight, counted = given.table, self.schema, given.weight, given.counted
+        positions = schema.locate(table)
+        y = given.numbers(self.classes)
+        self.loss.check_target(y, given.y_name, table.first_row)
+        exposure, offset = (schema.special(role, table, positions, counted) for role in ("exposure", "offset"))
+        if exposure is not None:
+            problem = f"The exposure column {schema.exposure!r} is 0 though the target is not"
+            remedy = "Give those rows their true exposure, or remove them."
+            refuse_rows((exposure == 0) & (y != 0) & counted, y, problem, remedy, table.first_row)
+            counted &= exposure > 0
+            y, weight = y / np.where(counted, exposure, 1), exposure if weight is None else exposure * weight
+        examples = Examples(schema.read(table, positions), Target(y, weight, offset), range(table.rows))
+        if roles is not None:
+            examples = replace(examples, **{role: _keys(table, roles, role, counted) for role in ("groups", "time")})
+        if table.rows and not counted.any():
+            raise DataError("Every row has zero weight or zero exposure, so there is nothing to learn from.")
+        return examples if counted.all() else examples.take(np.flatnonzero(counted))
+
+    def class_weights(self, class_weight: Any, target: Target) -> NDArray:
+        """A factor for each class, from "balanced" or a mapping of labels."""
+        assert self.classes is not None
+        if isinstance(class_weight, Mapping):
+            known = [level_name(label) for label in self.classes]
+            factors = {level_name(label): factor for label, factor in class_weight.items()}
+            if (unknown := factors.keys() - known) and not factors.keys() >= set(known):
+                raise SettingError(f"class_weight names {min(unknown)!r}, which is no class. {suggestion('', known)}")
+            return np.array([factors.get(name, 1.0) for name in known], np.float64)
+        totals = np.bincount(target.y.astype(np.intp), target.weight, len(self.classes))
+        return totals.mean() / np.where(totals > 0, totals, np.inf)
+
+
+def _keys(table: Table, roles: Roles, role: str, counted: NDArray) -> NDArray | None:
+    """Numbers that are equal, and for a time also ordered, as the column's values are."""
+    if (key := getattr(roles, role)) is None:
+        return None
+    values = table.column(table.position(key, f"named as the {role}"))
+    blanks = values.blanks() & counted
+    problem, remedy = f"The {role} column {key!r} is blank", "Fill or remove those rows."
+    refuse_rows(blanks, np.where(blanks, np.nan, 0), problem, remedy, table.first_row)
+    if role == "time":
+        return as_numbers(values, "date" if values.kind == "category" else values.kind, f"The time column {key!r}")
+    labels = values.as_labels()
+    return labels.spread(
+        np.unique([level_name(level) for level in labels.levels], return_inverse=True)[1], -1, np.int64
+    )
+
+
+@dataclass(frozen=True)
+class Examples:
+    cells: Cells
+    target: Target
+    row_numbers: NDArray | range  # in the user's table
+    groups: NDArray | None = None
+    time: NDArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: NDArray) -> "Examples":
+        keys = (None if part is None else part[rows] for part in (self.groups, self.time))
+        numbers = rows if isinstance(self.row_numbers, range) else self.row_numbers[rows]
+        return Examples(self.cells.take(rows), self.target.take(rows), numbers, *keys)
+
+    def reweighted(self, class_weights: NDArray) -> "Examples":
+        weight = self.target.weighted(class_weights[self.target.y.astype(np.intp)])
+        examples = replace(self, target=replace(self.target, weight=weight))
+        return examples if weight.all() else examples.take(np.flatnonzero(weight))

@@ -1,0 +1,111 @@
+"""A table: whatever the user passed as X, behind one face."""
+
+import functools
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from shrinkboost.data.frames import as_array, from_column
+from shrinkboost.data.values import Values, from_array
+from shrinkboost.errors import DataError, suggestion
+
+
+@dataclass(frozen=True)
+class Table:
+    """`column` converts on demand, so columns that no model uses may hold anything."""
+
+    names: tuple[str, ...]
+    rows: int
+    column: Callable[[int], Values]
+    named: bool = True  # False if the names are stand-ins for positions
+    matrix: Any = None  # all columns at once, as a float array or a CSR matrix, if they came that way
+    first_row: int = 0  # the number that messages give the first row, for a batch of a longer table
+
+    def __post_init__(self) -> None:
+        if self.named and len(set(self.names)) < len(self.names):
+            repeated = Counter(self.names).most_common(1)[0][0]
+            raise DataError(f"Column names must be unique, and {repeated!r} is a duplicate. Rename or drop one.")
+
+    def position(self, key: str | int, purpose: str) -> int:
+        """Where a column is, given its name or its position."""
+        if str(key) in self.names:
+            return self.names.index(str(key))
+        if isinstance(key, int | np.integer) and 0 <= key < len(self.names):
+            return int(key)
+        hint = suggestion(key, self.names) if self.named else "An array's columns are given by position."
+        raise DataError(f"There is no column {key!r} ({purpose}). {hint}")
+
+    def without(self, position: int) -> "Table":
+        kept = [i for i in range(len(self.names)) if i != position]
+        names = tuple(self.names[i] for i in kept) if self.named else stand_in_names(len(kept))
+        matrix = None if self.matrix is None else self.matrix[:, kept]
+        return Table(names, self.rows, lambda i: self.column(kept[i]), self.named, matrix, self.first_row)
+
+
+@functools.lru_cache(maxsize=8)
+def stand_in_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{i}" for i in range(count))
+
+
+def _from_columns(names: Sequence[Any], rows: int, column: Callable[[int], Any], matrix: Any = None) -> Table:
+    text = tuple(map(str, names))
+    return Table(text, rows, functools.cache(lambda i: from_column(column(i), text[i])), matrix=matrix)
+
+
+def _from_matrix(X: Any) -> Table:
+    sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+    try:
+        X = X if sparse else as_array(X)
+    except ValueError as error:
+        raise DataError("The rows of X differ in length. Give each row a value or a blank for every column.") from error
+    if X.ndim != 2:
+        raise DataError(
+            f"X must be a table, of 2 dimensions, but has {X.ndim}. Reshape your data: "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if X.dtype.kind in "iub" or X.dtype.char in "eg" or (X.dtype.kind == "f" and not X.dtype.isnative):
+        X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+    X, names = X.tocsr() if sparse else X, stand_in_names(X.shape[1])
+
+    def column(i: int) -> Values:
+        return from_array(X[:, [i]].toarray()[:, 0] if sparse else X[:, i], names[i])
+
+    numeric = X.dtype.kind == "f"
+    return Table(names, X.shape[0], column if numeric else functools.cache(column), False, X if numeric else None)
+
+
+def as_table(X: Any) -> Table:
+    if isinstance(X, np.ndarray):
+        return _from_matrix(X)
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, str | os.PathLike):
+        from shrinkboost.data.files import read_file
+
+        return read_file(X)
+    if isinstance(X, Mapping):
+        columns = list(X.values())
+        if (
+            len(lengths := {len(column) if hasattr(column, "__len__") else -1 for column in columns}) != 1
+            or -1 in lengths
+        ):
+            raise DataError("A dictionary's columns must be lists or arrays of one length.")
+        return _from_columns(list(X), lengths.pop(), columns.__getitem__)
+    if nw.dependencies.is_pandas_dataframe(X):  # not through narwhals, which wants names that are text
+        floats = {dtype.name for dtype in set(X.dtypes)} in ({"float32"}, {"float64"})
+        return _from_columns(X.columns, len(X), lambda i: X[X.columns[i]], X.to_numpy() if floats else None)
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"Column names must be unique. Rename or drop each duplicate. {error}") from error
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if not isinstance(frame, nw.DataFrame):
+        return _from_matrix(X)
+    names = frame.columns
+    return _from_columns(names, len(frame), lambda i: frame.get_column(names[i]))

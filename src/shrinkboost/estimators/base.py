@@ -1,0 +1,114 @@
+"""What all estimators share: each is its settings, and after a fit holds one `Model`."""
+
+import os
+import textwrap
+import warnings
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from shrinkboost.data.examples import Given
+from shrinkboost.data.values import level_name
+from shrinkboost.model.base import Model
+from shrinkboost.model.storage import save_model
+from shrinkboost.settings.common import CommonSettings
+
+_Documented = TypeVar("_Documented", bound=type[CommonSettings])
+
+
+def with_parameter_docs(estimator: _Documented) -> _Documented:
+    """Add the settings' help to the class's docstring."""
+    entries = (
+        f"{each.name} : {each.metadata['rule'].words}; default {each.default!r}\n    {each.metadata['help']}"
+        for each in estimator.declared()
+    )
+    section = textwrap.indent("\n".join(["Parameters", "----------", *entries]), "    ")
+    estimator.__doc__ = f"{(estimator.__doc__ or '').rstrip()}\n\n{section}\n"
+    return estimator
+
+
+class Estimator(BaseEstimator, CommonSettings):
+    """A fit sets `model_` in one step, at its end, so a failed call leaves the estimator as it was."""
+
+    model_: Model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _fitted(self) -> Any:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.task.schema.names)
+
+    @property
+    def feature_names_in_(self) -> NDArray:
+        if not (schema := self._fitted.task.schema).named:
+            raise AttributeError("The fit's X had no column names.")
+        return np.array(schema.names, object)
+
+    @staticmethod
+    def _gather(X: Any, y: Any, sample_weight: Any) -> Given:
+        if hasattr(y, "__array__") and np.shape(y)[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return Given.gather(X, y, sample_weight)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `shrinkboost.load` reads. An earlier file stays whole if this fails."""
+        save_model(replace(self._fitted, settings=self.storable()), path)
+
+
+class Regressor(RegressorMixin, Estimator):
+    def predict(self, X: Any) -> NDArray:
+        """A value for each row: a total if the model has an exposure, and a column for each of several quantiles."""
+        return self._fitted.predict(X, self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
+        loss, chosen = self._fitted.task.loss, self.chosen_loss()
+        loss = chosen if loss.name == "custom" == getattr(chosen, "name", None) else loss
+        return loss.explained(*self._fitted.scored(Given.gather(X, y, sample_weight), self.n_jobs))
+
+
+class Classifier(ClassifierMixin, Estimator):
+    threshold: float
+
+    @property
+    def classes_(self) -> NDArray:
+        return self._fitted.task.classes
+
+    def decision_function(self, X: Any) -> NDArray:
+        """The log odds of the second of two classes, or a score for each of more."""
+        cells, offset, _ = self._fitted.read(X)
+        scores = self._fitted.scores(cells, offset, self.n_jobs)
+        return scores[0] if len(scores) == 1 else scores.T
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """A column for each of `classes_`."""
+        return self._fitted.predict(X, self.n_jobs)
+
+    def predict(self, X: Any) -> NDArray:
+        """The likeliest class, or, of two, the second where its probability is above `threshold`."""
+        return self._labels(self.predict_proba(X))
+
+    def _labels(self, probabilities: NDArray) -> NDArray:
+        self.check("threshold")
+        return self._fitted.labels(probabilities, self.threshold)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted rightly."""
+        given = Given.gather(X, y, sample_weight)
+        labels, places = given.y.as_labels(), {level_name(label): label for label in self.classes_}
+        truth = labels.spread([places.get(level_name(level)) for level in labels.levels], None, object)
+        return float(np.average(self.predict(given.table) == truth, weights=given.weight))

@@ -1,0 +1,104 @@
+"""The boosted estimators."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
+from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.training.boost import fit_boosted
+from shrinkboost.training.prepare import validation_rows
+
+
+class Boosted(Estimator, BoostSettings):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Learn from X, which is an array, a sparse matrix, a data frame or a file's path.
+
+        `y` and `sample_weight` are values, or names of columns of X. Given `X_val`, those rows judge
+        every automatic choice in place of folds, and the best round on them is kept.
+        """
+        earlier = vars(self).get("model_") if self.warm_start else None
+        validation = validation_rows(y, X_val, y_val, sample_weight_val)
+        self.model_ = fit_boosted(self, self._gather(X, y, sample_weight), validation, earlier)
+        return self
+
+    def _staged(self, X: Any) -> Iterator[NDArray]:
+        model = self._fitted
+        cells, offset, exposure = model.read(X)
+        return (model.predictions(scores, exposure) for scores in model.staged_scores(cells, offset))
+
+    @property
+    def learning_rate_(self) -> float:
+        """The rate of the last round."""
+        return self._fitted.history.learning_rate
+
+    @property
+    def n_estimators_(self) -> int:
+        return len(self._fitted.forest.rates)
+
+    @property
+    def shape_(self) -> dict[str, Any]:
+        """The depth, smallest leaf and other rules that the trees were grown by."""
+        return dict(self._fitted.history.shape)
+
+    @property
+    def training_loss_(self) -> NDArray:
+        """Before any round, then after each. For an average of folds, each fold's on its own training rows."""
+        return self._fitted.history.training_loss
+
+    @property
+    def held_out_loss_(self) -> NDArray:
+        """Cross-validated, or on `X_val`: before any round, then after each that was tried. Empty after a plain fit."""
+        return self._fitted.history.held_out_loss
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each column's share of the splits' gain, in the order of X. Special columns get 0."""
+        schema = self._fitted.task.schema
+        return schema.by_input_column(self._fitted.gains())
+
+
+@with_parameter_docs
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostRegressor(Regressor, Boosted, BoostRegressorSettings):
+    """Gradient-boosted trees for a number.
+
+    >>> claims = {"age": [20, 20, 60, 60], "years": [1.0, 0.5, 1.0, 2.0], "claims": [2, 1, 0, 1]}
+    >>> model = BoostRegressor(loss="poisson", exposure="years").fit(claims, "claims")
+    >>> round(float(model.predict(claims).sum()), 6)
+    4.0
+    """
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray]:
+        """The predictions after each round. The last equal those of `predict`."""
+        return self._staged(X)
+
+
+@with_parameter_docs
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostClassifier(Classifier, Boosted, BoostClassifierSettings):
+    """Gradient-boosted trees for a class.
+
+    >>> rows = {"plan": ["basic", "plus"] * 50, "left": ["yes", "no"] * 50}
+    >>> BoostClassifier().fit(rows, "left").predict({"plan": ["plus"]})
+    array(['no'], dtype=object)
+    """
+
+    def staged_predict_proba(self, X: Any) -> Iterator[NDArray]:
+        """The probabilities after each round."""
+        return self._staged(X)
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray]:
+        """The classes after each round."""
+        return map(self._labels, self._staged(X))

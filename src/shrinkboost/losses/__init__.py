@@ -1,0 +1,1 @@
+"""Losses and links, shared by the boosted and the streaming learner."""

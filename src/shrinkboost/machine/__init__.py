@@ -1,0 +1,1 @@
+"""What lets Python run at the machine's speed: compiling, vectors, pointers and threads."""

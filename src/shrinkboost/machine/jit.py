@@ -1,0 +1,73 @@
+"""The two decorators that compile code, and the disk cache behind them.
+
+Kernels fill the buffers they are given: they cannot allocate, which spares them Numba's reference
+counts and much of its compile time. There is no `fastmath`, so NaN tests work and a row's result
+never depends on where in a loop it fell.
+"""
+
+import contextlib
+import functools
+import hashlib
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def source_stamp() -> str:
+    """A digest of every module that holds compiled code, or constants for it.
+
+    Numba's own stamp covers one file, and so misses an edit to a callee in another.
+    """
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = (text for text in sources if b"shrinkboost.machine.jit" in text or b"numba" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    print("shrinkboost: compiling for this machine, once (about 15 s).", file=sys.stderr)
+
+
+class _PackageCache(FunctionCache):
+    seconds = 0.0
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = source_stamp()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._asked = time.perf_counter()
+        if (found := super().load_overload(sig, target_context)) is None:
+            _announce_compiling()
+        return found
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs only another compile
+            super().save_overload(sig, data)
+        _PackageCache.seconds += time.perf_counter() - self._asked
+
+
+def compile_seconds() -> float:
+    """How long this process has spent compiling."""
+    return _PackageCache.seconds
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls, and keep its machine code on disk."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder can be written to, so each process compiles
+        compiled._cache = _PackageCache(function)
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)

@@ -1,0 +1,1 @@
+"""Fitted models: what they hold, how they predict and how they are stored."""

@@ -1,0 +1,141 @@
+"""A boosted model: start + the sum of its trees + balance."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.binning import Binner, empty_codes
+from shrinkboost.data.cells import BLANK, UNSEEN, Cells
+from shrinkboost.data.examples import Task
+from shrinkboost.data.features import Feature, NumberFeature
+from shrinkboost.errors import counted, warn
+from shrinkboost.machine.team import ALONE, Crew, Team, thread_count
+from shrinkboost.model import forest_format
+from shrinkboost.model.base import Model
+from shrinkboost.model.container import Contents, require
+from shrinkboost.model.forest import Forest
+from shrinkboost.model.history import History
+
+_CHUNK_CODES = 1 << 20  # binned at a time, so that they are still in cache for the trees
+_WORK_TO_SHARE = 500_000  # rows times trees and features; for less, starting a thread costs more than it saves
+
+
+def merged_features(lists: Sequence[Sequence[Feature]]) -> tuple[tuple[Feature, ...], list[NDArray]]:
+    """The distinct features, and for each list the places of its features among them."""
+    distinct = {feature.identity: feature for features in lists for feature in features}
+    places = {identity: place for place, identity in enumerate(distinct)}
+    return tuple(distinct.values()), [np.array([places[each.identity] for each in features], int) for features in lists]
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedModel(Model):
+    """`balance` makes a log-link model predict its training total. `blanks` marks the columns that had any."""
+
+    features: tuple[Feature, ...]
+    forest: Forest
+    start: NDArray[np.float64]
+    balance: float
+    blanks: NDArray[np.bool_]
+    history: History
+
+    kind = "boosted"
+
+    @cached_property
+    def binner(self) -> Binner:
+        return Binner(self.features)
+
+    def starting_scores(self, rows: int) -> NDArray:
+        return self.start.repeat(rows).reshape(len(self.start), rows)
+
+    def cell_scores(self, cells: Cells, n_jobs: int | None = None, quiet: bool = False) -> NDArray:
+        if cells.rows * (len(self.forest.trees) + len(self.features)) < _WORK_TO_SHARE:
+            scores, strange = self._sum(cells, ALONE)
+        else:
+            with Team(thread_count(n_jobs)) as team:
+                scores, strange = self._sum(cells, team.crew)
+        if not quiet:
+            self._warn(cells, strange)
+        return scores + self.balance if self.balance else scores
+
+    def _sum(self, cells: Cells, crew: Crew) -> tuple[NDArray, Counter[int]]:
+        scores, strange = self.starting_scores(cells.rows), Counter[int]()
+        step = max(_CHUNK_CODES // (len(self.features) + 1) >> 9, 2) * crew[2] << 8
+        codes = empty_codes(len(self.features), min(step, cells.rows))
+        for first in range(0, cells.rows if self.features else 0, step):
+            chunk = cells if cells.rows <= step else cells.take(slice(first, first + step))
+            self.binner.fill(codes, chunk, crew)
+            self.forest.add_to(scores, codes, chunk.rows, crew, first)
+            self._count_new_blanks(codes[:, : chunk.rows], strange)
+        return scores, strange
+
+    def codes(self, cells: Cells, crew: Crew = ALONE) -> NDArray[np.uint8]:
+        """All rows' codes at once, with the warning that a prediction would give."""
+        codes, strange = self.binner.codes(cells, crew), Counter[int]()
+        self._count_new_blanks(codes[:, : cells.rows], strange)
+        self._warn(cells, strange)
+        return codes
+
+    def staged_scores(self, cells: Cells, offset: NDArray | None) -> Iterator[NDArray]:
+        """The scores after each round. The last takes the balance, and so equals `scores`."""
+        codes, scores, starts = self.codes(cells), self.starting_scores(cells.rows), self.forest.round_starts
+        for first, last in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True):
+            self.forest.add_to(scores, codes, cells.rows, ALONE, trees=slice(first, last))
+            yield scores + (self.balance if last == starts[-1] else 0.0) + (0.0 if offset is None else offset)
+
+    @cached_property
+    def _never_blank(self) -> NDArray[np.bool_]:
+        return np.array(
+            [isinstance(each, NumberFeature) and not self.blanks[each.column] for each in self.features], bool
+        )
+
+    def _count_new_blanks(self, codes: NDArray, strange: Counter[int]) -> None:
+        if codes.size and not np.minimum.reduce(codes, None):
+            for line in np.flatnonzero((codes.min(axis=1) == 0) & self._never_blank):
+                strange[line] += codes.shape[1] - np.count_nonzero(codes[line])
+
+    def _warn(self, cells: Cells, blanks_by_feature: Counter[int]) -> None:
+        schema = self.task.schema
+        blanks = {self.features[line].columns[0]: count for line, count in blanks_by_feature.items()}
+        notes = []
+        for index in schema.categories:
+            if unseen := np.count_nonzero(cells.column(index) == UNSEEN):
+                notes.append(f"column {schema.columns[index].name!r} has an unseen level in {counted(unseen, 'row')}")
+            if not self.blanks[index] and (count := np.count_nonzero(cells.column(index) == BLANK)):
+                blanks[index] = count
+        for index, count in blanks.items():
+            notes.append(f"column {schema.columns[index].name!r} is blank (missing) in {counted(count, 'row')}")
+        if notes:
+            warn(f"The fit never met such values, so they are treated as typical ones: {'; '.join(notes)}.")
+
+    def gains(self) -> NDArray:
+        """Each column's share of the fall in loss that the splits promised."""
+        forest, gains = self.forest, np.zeros(len(self.task.schema.columns))
+        weights = forest.places["factor"].repeat(2 * forest.trees["leaves"] - 1) * forest.nodes["gain"]
+        for feature, gain in zip(
+            self.features, np.bincount(forest.nodes["feature"], weights, len(self.features)), strict=False
+        ):
+            gains[list(feature.columns)] += gain / len(feature.columns)
+        return gains / (gains.sum() or 1.0)
+
+    def contents(self) -> Contents:
+        features, history = forest_format.feature_contents(self.features), self.history.contents()
+        arrays = {"start": self.start, "balance": np.array([self.balance]), "blanks": self.blanks}
+        arrays |= features.arrays | forest_format.forest_arrays(self.forest) | history.arrays
+        return Contents(features.header | history.header, arrays)
+
+    @classmethod
+    def from_contents(cls, task: Task, settings: dict[str, Any], contents: Contents) -> Self:
+        features = forest_format.read_features(contents, task.schema)
+        forest = forest_format.read_forest(contents, len(features), task.loss.outputs)
+        start, balance = (
+            contents.array("start", np.float64, task.loss.outputs),
+            contents.array("balance", np.float64, 1),
+        )
+        blanks = contents.array("blanks", np.bool_, len(task.schema.columns))
+        require(features or not len(forest.trees), "it has trees but no features")
+        return cls(task, settings, features, forest, start, float(balance[0]), blanks, History.from_contents(contents))

@@ -1,0 +1,131 @@
+"""All of a model's trees in flat arrays, and their sum."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.pointers import at, scratch
+from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
+from shrinkboost.model.tree import BLOCK, NO_CUT, NODE, Tree, find_leaves
+
+TREE = np.dtype(
+    [(name, "i4") for name in ("round", "leaves", "depth", "first_output", "outputs")]
+    + [("step", "f8"), ("weight", "f8")],
+    align=True,
+)
+_PLACE = np.dtype([("node", "i8"), ("leaf", "i8"), ("value", "i8"), ("factor", "f8")])
+
+
+class Term(NamedTuple):
+    """A tree as a round holds it. `weight` is its fold's share in the average of folds."""
+
+    tree: Tree
+    step: float
+    weight: float = 1.0
+
+
+class Round(NamedTuple):
+    rate: float
+    terms: Sequence[Term]
+
+
+@kernel
+def _add_trees(
+    crew: Crew, trees: NDArray, places: NDArray, nodes: NDArray, values: NDArray,
+    codes: NDArray, rows: int, scores: NDArray, first_row: int,
+) -> None:  # fmt: skip
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    leaves = scratch(BLOCK, np.uint16)
+    start, stop = own_range(crew, rows)
+    while start < stop:
+        count = BLOCK if stop - start > BLOCK else stop - start
+        for number in range(len(trees)):
+            tree, place = trees[number], places[number]
+            find_leaves(
+                nodes, place.node, 2 * tree.leaves - 1, tree.depth, at(codes, start), codes.shape[1], count, leaves
+            )
+            for k in range(tree.outputs):
+                value, factor = at(values, place.value + k * tree.leaves), place.factor
+                score = at(scores, (tree.first_output + k) * scores.shape[1] + first_row + start)
+                for i in range(count):
+                    score[i] += factor * value[leaves[i]]
+        start += count
+    return None
+
+
+def _joined(arrays: list[NDArray], dtype: np.dtype | type) -> NDArray:
+    """Through bytes, since NumPy is slow to concatenate records."""
+    return np.frombuffer(bytearray().join(array.tobytes() for array in arrays), dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The trees are in order of round. A tree adds rate * step * weight * its leaf's value to the score."""
+
+    rates: NDArray[np.float64]
+    trees: NDArray
+    nodes: NDArray
+    values: NDArray[np.float64]
+    cover: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, rounds: Sequence[Round]) -> "Forest":
+        terms = [(number, *term) for number, round_ in enumerate(rounds) for term in round_.terms]
+        table = [
+            (n, len(t.cover), t.depth, t.first_output, len(t.values), step, weight) for n, t, step, weight in terms
+        ]
+        return cls(
+            np.array([round_.rate for round_ in rounds], np.float64),
+            np.array(table, TREE),
+            _joined([term[1].nodes for term in terms], NODE),
+            _joined([term[1].values for term in terms], np.float64),
+            _joined([term[1].cover for term in terms], np.float64),
+        )
+
+    @cached_property
+    def places(self) -> NDArray:
+        """Where each tree's nodes, cover and values begin, and what its values are multiplied by."""
+        leaves, places = self.trees["leaves"].astype(np.int64), np.empty(len(self.trees), _PLACE)
+        for name, sizes in (("node", 2 * leaves - 1), ("leaf", leaves), ("value", leaves * self.trees["outputs"])):
+            places[name] = sizes.cumsum() - sizes
+        places["factor"] = self.rates[self.trees["round"]] * self.trees["step"] * self.trees["weight"]
+        return places
+
+    @cached_property
+    def round_starts(self) -> NDArray:
+        return self.trees["round"].searchsorted(np.arange(len(self.rates) + 1))
+
+    def tree(self, number: int) -> Tree:
+        _, leaves, depth, first_output, outputs, _, _ = self.trees[number].item()
+        node, leaf, value, _ = self.places[number].item()
+        values = self.values[value : value + outputs * leaves].reshape(outputs, leaves)
+        return Tree(
+            self.nodes[node : node + 2 * leaves - 1], depth, values, self.cover[leaf : leaf + leaves], first_output
+        )
+
+    def rounds(self) -> Iterator[Round]:
+        steps, weights = self.trees["step"].tolist(), self.trees["weight"].tolist()
+        for rate, first, last in zip(self.rates.tolist(), self.round_starts, self.round_starts[1:], strict=False):
+            yield Round(rate, [Term(self.tree(i), steps[i], weights[i]) for i in range(first, last)])
+
+    @property
+    def splits(self) -> NDArray[np.bool_]:
+        return self.nodes["cut"] != NO_CUT
+
+    def renumbered(self, places: NDArray) -> "Forest":
+        """The same trees for a list of features in which feature i is at `places[i]`."""
+        nodes, splits = self.nodes.view(np.uint8).copy().view(NODE), self.splits
+        nodes["feature"][splits] = places[nodes["feature"][splits]]
+        return replace(self, nodes=nodes)
+
+    def add_to(
+        self, scores: NDArray, codes: NDArray, rows: int, crew: Crew, first_row: int = 0, trees: slice = slice(None)
+    ) -> None:
+        """Add the trees to `scores`, (outputs, all rows), for `rows` rows from `first_row` on."""
+        _add_trees(crew, self.trees[trees], self.places[trees], self.nodes, self.values, codes, rows, scores, first_row)

@@ -1,0 +1,21 @@
+"""Saving and loading a model of any kind."""
+
+import os
+
+from shrinkboost.model import container
+from shrinkboost.model.base import Model, describe_task, restore_task
+from shrinkboost.model.boosted import BoostedModel
+
+_KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (BoostedModel,)}
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    own = model.contents()
+    header = {"kind": model.kind, "task": describe_task(model.task), "settings": model.settings}
+    container.write(path, container.Contents(header | own.header, own.arrays))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    with container.reading(path) as contents:
+        header = contents.header
+        return _KINDS[header["kind"]].from_contents(restore_task(header["task"]), dict(header["settings"]), contents)

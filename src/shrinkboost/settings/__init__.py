@@ -1,0 +1,1 @@
+"""Every parameter, once: its default, its rule and its help. Estimators and flags are made from these."""

@@ -1,0 +1,35 @@
+"""How a histogram is laid out.
+
+An entry is one int64: a sum of rounded gradients in its high half, and of curvatures in its low half.
+Features sit in tiles of 16, one to a lane, and a tile holds bin after bin. So a tile fits the fastest
+cache while rows are added to it, and the search for a split takes 16 features at a time.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+TILE = 16
+SUM_BITS = 30  # the sizes of all rows' gradients, and their curvatures, are scaled to add up to 2^30
+
+
+class Layout(NamedTuple):
+    features: NDArray[np.int64]  # the feature in each lane, those of like size together
+    starts: NDArray[np.int64]  # where each tile begins, then the histogram's size
+
+    @classmethod
+    def of(cls, bins: Sequence[int]) -> "Layout":
+        sizes = np.asarray(bins, np.int64)
+        features = np.argsort(-sizes, kind="stable")
+        return cls(features, np.r_[0, sizes[features[::TILE]].cumsum() * TILE])
+
+    @property
+    def size(self) -> int:
+        return int(self.starts[-1])
+
+    def room(self, count: int) -> NDArray[np.int64]:
+        """Room for `count` histograms, starting on a cache line."""
+        spare = np.empty(count * self.size + 8, np.int64)
+        return spare[-spare.ctypes.data // 8 % 8 :][: count * self.size].reshape(count, self.size)
