@@ -26,6 +26,8 @@ _HOMES = {
     "SettingError": "errors",
     "ShrinkboostError": "errors",
     "ShrinkboostWarning": "errors",
+    "StreamClassifier": "estimators.stream",
+    "StreamRegressor": "estimators.stream",
     "load": "estimators.loading",
 }
 __all__ = list(_HOMES)

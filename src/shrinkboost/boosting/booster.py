@@ -1,6 +1,6 @@
 """The booster: F = F0 + rate * sum(step * tree), one round at a time."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shrinkboost.boosting import leaves
 from shrinkboost.boosting.grower import Grower, most_nodes
 from shrinkboost.boosting.shape import Constraints, Shape
-from shrinkboost.boosting.step import Line
+from shrinkboost.boosting.step import Line, measure_along
 from shrinkboost.losses import formulas, links
 from shrinkboost.machine.exact import derive_seed
 from shrinkboost.machine.team import Crew
@@ -17,6 +17,8 @@ from shrinkboost.model.forest import Round, Term
 from shrinkboost.model.tree import Tree
 from shrinkboost.shards.layout import SUM_BITS, Layout
 from shrinkboost.shards.protocol import FIXED_POINT, LOSS, SIZES, SLOPE, Direction, Objective, Scored, Shard
+
+_FAINT = 0.25  # of the average row's size
 
 
 class Ground(Protocol):
@@ -31,15 +33,6 @@ class Ground(Protocol):
         """The training rows at their starting scores, for rounds of `trees` trees of at most `nodes` nodes."""
 
     def held_out(self, trees: int) -> Scored | None: ...
-
-
-@dataclass(frozen=True)
-class _Fitted:
-    """A tree, and the summed gradient and curvature of each of its outputs and leaves, in the loss's own units."""
-
-    tree: Tree
-    gradient: NDArray
-    curvature: NDArray
 
 
 class Booster:
@@ -66,10 +59,10 @@ class Booster:
 
     def add_round(self, rate: float) -> None:
         """Fit trees to the gradient, find the best step along them, and take `rate` of that step."""
-        fitted = [self._fit_tree(place) for place in range(self._trees)]
-        step = self._line(fitted).safe_step(self._largest_step, rate)
+        trees, terms = zip(*[self._fit_tree(place) for place in range(self._trees)], strict=True)
+        step = self._line(terms).safe_step(self._largest_step, rate)
         self._move(rate * step)
-        self.rounds.append(Round(rate, [Term(each.tree, step) for each in fitted]))
+        self.rounds.append(Round(rate, [Term(tree, step) for tree in trees]))
 
     def _move(self, distance: float) -> None:
         sums = (self._shard.measure(self._values, distance, True) @ FIXED_POINT).tolist()
@@ -84,13 +77,15 @@ class Booster:
         seed = derive_seed(self._seed, self._first_round + len(self.rounds), place)
         mix, gradient, curvature = self._one_output[place], self._gradient_sizes[place], self._curvatures[place]
         if self._shared:
-            mix = np.random.default_rng(seed).permutation(np.resize(np.float32([1, -1]), len(mix)))
+            mix = np.random.default_rng(seed).permutation(np.resize(np.array([1, -1], np.float32), len(mix)))
             gradient, curvature = sum(self._gradient_sizes), sum(self._curvatures)
         # A whole number for the average row, so that equal curvatures count rows exactly.
         rounded_curvature = max((1 << SUM_BITS) // self._rows * self._rows, 1 << (SUM_BITS - 1))
-        return Direction(mix, 2.0**SUM_BITS / gradient, rounded_curvature / curvature, self._shape.subsample, seed)
+        scales = 2.0**SUM_BITS / gradient, rounded_curvature / curvature
+        return Direction(mix, *scales, _FAINT * 2.0**SUM_BITS / self._rows, self._shape.subsample, seed)
 
-    def _fit_tree(self, place: int) -> _Fitted:
+    def _fit_tree(self, place: int) -> tuple[Tree, NDArray]:
+        """A tree, and its leaves' summed gradients, curvatures and values, in the loss's own units."""
         loss, units, shard = self._loss, self._units, self._shard
         nodes, depth = self._grower.grow(shard, self._direction(place), self._l2 * units.curvature)
         for rows in (shard, self.held_out):
@@ -99,37 +94,28 @@ class Booster:
         count, outputs = (len(nodes) + 1) // 2, loss.outputs // self._trees
         scale = 2.0**50 / max(self._rows, *self._gradient_sizes, *self._curvatures)
         sums = shard.leaf_sums(place, place, outputs, count, scale)
-        gradient, curvature = sums[1::2] / (scale * units.gradient), (sums[2::2] + 1) / (scale * units.curvature)
+        terms = np.empty((3, outputs, count))
+        leaves.newton_values(
+            sums, scale * units.gradient, scale * units.curvature, self._l2, loss.link.largest_leaf, terms
+        )
         if loss.formula == formulas.PINBALL:
-            residuals = shard.leaf_residuals(place, place, count, scale)
-            values = leaves.quantile_values(residuals, loss.parameters[place])[None] * (units.weight / units.loss)
-            values *= curvature / (curvature + self._l2)
-        else:
-            values = leaves.newton_values(gradient, curvature, self._l2, loss.link.largest_leaf)
+            quantiles = leaves.quantile_values(shard.leaf_residuals(place, place, count, scale), loss.parameters[place])
+            terms[2] = quantiles * (units.weight / units.loss) * terms[1] / (terms[1] + self._l2)
         if self._signs is not None:
-            leaves.make_monotone(nodes, self._signs, curvature, values)
-        self._values[place : place + outputs, :count] = values
-        return _Fitted(Tree(nodes, depth, values, sums[0] / (scale * self._rows), place), gradient, curvature)
+            leaves.make_monotone(nodes, self._signs, terms[1], terms[2])
+        self._values[place : place + outputs, :count] = values = terms[2].copy()
+        return Tree(nodes, depth, values, sums[0] / (scale * self._rows), place), terms
 
-    def _line(self, fitted: list[_Fitted]) -> Line:
-        loss, first = self._loss, fitted[0]
-        slope = sum(float((each.gradient * each.tree.values).sum()) for each in fitted)
-        if loss.formula == formulas.PINBALL:  # no curvature to go by, but each leaf is near its own minimum
-            return Line(slope, -slope, self._measure_rows)
-        curvature = sum(float((each.curvature * each.tree.values**2).sum()) for each in fitted)
+    def _line(self, terms: Sequence[NDArray]) -> Line:
+        loss = self._loss
+        slope, curvature = leaves.along(terms[0] if len(terms) == 1 else np.concatenate(terms, axis=2))
         if loss.formula == formulas.SQUARED:
             return Line(slope, curvature)
-        stand_ins = loss.leaf_rows(first.gradient[0], first.curvature[0])
-        if stand_ins is None:
-            return Line(slope, curvature, self._measure_rows, loss.convex)
-        at_rest = loss.evaluate(stand_ins.y, 0 * first.tree.values)[0]
-
-        def measure_leaves(step: float) -> tuple[float, float]:
-            value, gradient, _ = loss.evaluate(stand_ins.y, step * first.tree.values)
-            change, slope = stand_ins.weighted(value - at_rest), stand_ins.weighted(gradient * first.tree.values)
-            return float(change.sum()), float(slope.sum())
-
-        return Line(slope, curvature, measure_leaves)
+        if loss.formula == formulas.PINBALL:  # no curvature to go by, but each leaf is near its own minimum
+            return Line(slope, -slope, self._measure_rows)
+        stand_ins = loss.leaf_rows(terms[0][0, 0], terms[0][1, 0])
+        measure = self._measure_rows if stand_ins is None else measure_along(loss, stand_ins, terms[0][2, 0])
+        return Line(slope, curvature, measure, loss.convex)
 
     def _measure_rows(self, step: float) -> tuple[float, float]:
         sums = (self._shard.measure(self._values, step, False) @ FIXED_POINT).tolist()

@@ -14,9 +14,27 @@ _INNER_EDGES = (1 + _SIZES % 2**RESIDUAL_BITS / 2**RESIDUAL_BITS) * 2.0 ** (
 _RESIDUALS = np.r_[-_INNER_EDGES[::-1], 0.0, _INNER_EDGES]
 
 
-def newton_values(gradient: NDArray, curvature: NDArray, l2: float, largest: float) -> NDArray:
-    values = -gradient / (curvature + l2)
-    return values if largest == np.inf else np.maximum(np.minimum(values, largest), -largest)
+@kernel
+def newton_values(
+    sums: NDArray, gradient_unit: float, curvature_unit: float, l2: float, largest: float, terms: NDArray
+) -> None:
+    """From `Shard.leaf_sums`, fill in the gradient, the curvature and the value: (3, outputs, leaves)."""
+    for output in range(terms.shape[1]):
+        for leaf in range(terms.shape[2]):
+            terms[0, output, leaf] = gradient = sums[1 + 2 * output, leaf] / gradient_unit
+            terms[1, output, leaf] = curvature = (sums[2 + 2 * output, leaf] + 1) / curvature_unit
+            terms[2, output, leaf] = min(max(-gradient / (curvature + l2), -largest), largest)
+
+
+@kernel
+def along(terms: NDArray) -> tuple[float, float]:
+    """The loss's slope and curvature along the leaves' values, from terms as `newton_values` gives them."""
+    slope = curvature = 0.0
+    for output in range(terms.shape[1]):
+        for leaf in range(terms.shape[2]):
+            slope += terms[0, output, leaf] * terms[2, output, leaf]
+            curvature += terms[1, output, leaf] * terms[2, output, leaf] ** 2
+    return slope, curvature
 
 
 def quantile_values(residuals: NDArray, share: float) -> NDArray:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from shrinkboost.machine.functions import scramble
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lanes import Lanes, convert, count_true, largest, load, splat, store, where
-from shrinkboost.machine.pointers import Pointer, at, scratch
+from shrinkboost.machine.pointers import Pointer, Record, at, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import NO_CUT
 from shrinkboost.shards.layout import TILE
@@ -114,8 +114,8 @@ def _scan(
 
 
 @inlined
-def _describe(tile: Pointer, bins: int, lane: int, cut: int, blank_right: bool, candidate: NDArray) -> None:
-    """Fill in the winner. Its cut moves to the middle of any empty bins, and blanks it has not met go the heavier way."""
+def _describe(tile: Pointer, bins: int, lane: int, cut: int, blank_right: bool, candidate: Record) -> None:
+    """Fill in the winner. Its cut moves to the middle of any empty bins, and unmet blanks go the heavier way."""
     left, gap = 0, 0
     for code in range(blank_right, cut + 1):
         left += tile[code * TILE + lane]
@@ -175,7 +175,7 @@ def search(
 
 
 @inlined
-def _value(sums: int, l2: float, state: NDArray) -> float:
+def _value(sums: int, l2: float, state: Record) -> float:
     return min(max(-(sums >> 32) / ((sums & _LOW) + l2), state.low), state.high)
 
 

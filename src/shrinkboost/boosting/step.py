@@ -3,9 +3,32 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.losses.loss import Loss
+from shrinkboost.losses.target import Target
+
 _TOLERANCE = 0.05  # once a correction is below this share of the step, the corrected step is within about 0.3%
 _TRIALS = 12
 _HALVINGS = 30
+
+
+def measure_along(loss: Loss, rows: Target, direction: NDArray) -> Callable[[float], tuple[float, float]]:
+    """A `Line`'s measure for a few rows that are at hand, starting from score 0."""
+    weights = rows.weighted(np.ones((2, len(rows))))
+    weights[1] *= direction
+
+    def sums(step: float) -> list[float]:
+        return np.add.reduce(loss.evaluate(rows.y, step * direction)[:2, 0] * weights, axis=1).tolist()
+
+    at_rest = sums(0.0)[0]
+
+    def measure(step: float) -> tuple[float, float]:
+        value, slope = sums(step)
+        return value - at_rest, slope
+
+    return measure
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
-from shrinkboost.data.features import Feature, LevelFeature, NumberFeature
+from shrinkboost.data.features import Feature, LevelFeature, NumberFeature, Pair
 from shrinkboost.machine.jit import kernel
 from shrinkboost.machine.lanes import count_true, load
 from shrinkboost.machine.pointers import at, at_address, prefetch
@@ -55,7 +55,10 @@ class Binner:
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self.features = features
-        self._levels = [(i, feature) for i, feature in enumerate(features) if isinstance(feature, LevelFeature)]
+        self._levels: dict[int | Pair, list[tuple[int, LevelFeature]]] = {}
+        for i, feature in enumerate(features):
+            if isinstance(feature, LevelFeature):
+                self._levels.setdefault(feature.source, []).append((i, feature))
         self._numbers = [(i, feature) for i, feature in enumerate(features) if isinstance(feature, NumberFeature)]
         self._matrix_sources: dict[tuple[int, ...], NDArray] = {}
 
@@ -85,8 +88,10 @@ class Binner:
 
     def fill(self, codes: NDArray, cells: Cells, crew: Crew, parts: NDArray | None = None) -> None:
         """Write the first `cells.rows` codes of each line. `parts` is for training; see `LevelFeature`."""
-        for i, feature in self._levels:
-            feature.encode(cells, codes[i, : cells.rows], parts)
+        for source, features in self._levels.items():
+            own = source.cells(cells) if isinstance(source, Pair) else cells.column(source)
+            for i, feature in features:
+                feature.encode(own, codes[i, : cells.rows], parts)
         for first, chunk in cells.dense_chunks():
             if (matrix := chunk.matrix) is not None:
                 sources, tables = self._sources(matrix), self._tables(matrix.dtype)

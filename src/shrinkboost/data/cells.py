@@ -34,7 +34,11 @@ class Cells:
     def take(self, rows: NDArray | slice) -> "Cells":
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         columns = {index: column[rows] for index, column in self.columns.items()}
-        return Cells(count, columns, None if self.matrix is None else self.matrix[rows])
+        if isinstance(rows, slice) or self.sparse or self.matrix is None:
+            return Cells(count, columns, None if self.matrix is None else self.matrix[rows])
+        return Cells(
+            count, columns, self.matrix.take(rows, axis=0) if self.matrix.flags.c_contiguous else self.matrix[rows]
+        )
 
     def dense_chunks(self) -> "Iterator[tuple[int, Cells]]":
         """Runs of rows that are not sparse, each with the number of its first row."""

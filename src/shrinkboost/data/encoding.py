@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import FIRST_LEVEL
 from shrinkboost.data.edges import find_edges
-from shrinkboost.data.features import LevelFeature
+from shrinkboost.data.features import LevelFeature, Pair
 from shrinkboost.machine.exact import derive_seed, draws
+from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.pointers import at
 
 PARTS = 8  # each row of a many-level column is encoded from the other parts' rows
 _ROWS_A_LEVEL = 50  # with this many on average, a row's own target hardly moves its level
@@ -24,16 +26,25 @@ def row_parts(row_numbers: NDArray, seed: int) -> NDArray[np.int32]:
     return (draws(row_numbers, derive_seed(seed, "parts")) % PARTS).astype(np.int32)
 
 
-def whole_numbers(terms: NDArray, rows: int) -> NDArray:
-    """Terms whose mean size is at most 1, scaled and rounded so that their float sums are exact."""
-    return np.rint(terms * 2.0 ** np.floor(50 - np.log2(rows)))
+@kernel
+def _add_by_cell(cells: NDArray, parts: NDArray, terms: NDArray, sums: NDArray) -> None:
+    for row in range(len(cells)):
+        own = at(sums, (parts[row] * sums.shape[1] + cells[row]) * sums.shape[2])
+        own[0] += 1
+        for line in range(len(terms)):
+            own[1 + line] += terms[line, row]
 
 
-def level_sums(cells: NDArray, levels: int, parts: NDArray, terms: NDArray) -> NDArray:
+def whole_numbers(terms: NDArray, rows: int) -> NDArray[np.int64]:
+    """Terms whose mean size is at most 1, scaled and rounded so that their sums are exact."""
+    return np.rint(terms * 2.0 ** np.floor(50 - np.log2(rows))).astype(np.int64)
+
+
+def level_sums(cells: NDArray, levels: int, parts: NDArray, terms: NDArray) -> NDArray[np.int64]:
     """The count of rows and the sum of each line of `terms`: (1 + lines, PARTS, cells)."""
-    size = levels + FIRST_LEVEL
-    keys = cells + parts * np.intp(size)
-    return np.array([np.bincount(keys, line, PARTS * size) for line in (None, *terms)]).reshape(-1, PARTS, size)
+    sums = np.zeros((PARTS, levels + FIRST_LEVEL, 1 + len(terms)), np.int64)
+    _add_by_cell(cells, parts, terms, sums)
+    return sums.transpose(2, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -67,29 +78,29 @@ def _without_each(by_part: NDArray) -> NDArray:
     return np.vstack([total - by_part, total])
 
 
-def _ranked(column: int, steps: NDArray, seen: NDArray) -> LevelFeature:
+def _ranked(source: int | Pair, steps: NDArray, seen: NDArray) -> LevelFeature:
     codes = np.zeros(len(steps), np.uint8)
     codes[seen[np.argsort(steps[seen], kind="stable")]] = np.arange(1, len(seen) + 1)
-    return LevelFeature(column, codes)
+    return LevelFeature(source, codes)
 
 
-def _binned(column: int, lines: NDArray, rows: NDArray, max_bins: int) -> LevelFeature:
+def _binned(source: int | Pair, lines: NDArray, rows: NDArray, max_bins: int) -> LevelFeature:
     """Cut so that bins hold about as many training rows each."""
     order = np.argsort(lines[:-1], axis=None, kind="stable")
     reached = rows.ravel()[order].cumsum()
     typical = lines[:-1].ravel()[order[reached.searchsorted(np.linspace(1, reached[-1], 16 * max_bins))]]
     codes = (find_edges(typical, max_bins).searchsorted(lines) + 1).astype(np.uint8)
-    return LevelFeature(column, codes[-1], codes[:-1])
+    return LevelFeature(source, codes[-1], codes[:-1])
 
 
-def level_features(column: int, sums: NDArray, max_bins: int) -> list[LevelFeature]:
+def level_features(source: int | Pair, sums: NDArray, max_bins: int) -> list[LevelFeature]:
     """`sums` is from `level_sums` over all training rows, of the curvature and then each output's gradient."""
-    evidence = _Evidence(sums[0], sums[1], sums[2:])
+    evidence = _Evidence(sums[0], sums[1].astype(np.float64), sums[2:].astype(np.float64))
     counts = evidence.rows.sum(axis=0)
     seen, directions = np.flatnonzero(counts), evidence.directions()
     if len(seen) <= max_bins and (len(seen) <= 8 or counts.sum() >= _ROWS_A_LEVEL * len(seen)):
-        return [_ranked(column, evidence.steps(way, _PRIOR_ROWS_RANKED)[-1], seen) for way in directions]
+        return [_ranked(source, evidence.steps(way, _PRIOR_ROWS_RANKED)[-1], seen) for way in directions]
     # A new row is not among those counted, so a training row must not be either.
     others = np.vstack([np.tile(counts - 1, (PARTS, 1)), counts])
     statistics = [*(evidence.steps(way, _PRIOR_ROWS_FOLDED) for way in directions), others]
-    return [_binned(column, lines, evidence.rows, max_bins) for lines in statistics]
+    return [_binned(source, lines, evidence.rows, max_bins) for lines in statistics]

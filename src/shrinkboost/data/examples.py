@@ -50,7 +50,7 @@ class Given:
 
     def classes(self) -> NDArray:
         """The sorted labels of the rows that count."""
-        labels = self.y.take(self.counted).as_labels()
+        labels = (self.y if self.weight is None else self.y.take(self.counted)).as_labels()
         found = [labels.levels[place] for place in labels.used()]
         if len(found) > 2 and any(isinstance(label, float) and not label.is_integer() for label in found):
             raise DataError(f"Unknown label type: continuous. {self.y_name} holds fractions, so use a regressor.")
@@ -83,7 +83,7 @@ def _pick(table: Table, source: Any, purpose: str) -> tuple[Table, Values]:
     if isinstance(source, str):
         position = table.position(source, f"named as {'the target' if purpose == 'y' else purpose}")
         return table.without(position), table.column(position)
-    if isinstance(source, list | tuple) or len(getattr(source, "shape", ())) != 1 and hasattr(source, "__array__"):
+    if isinstance(source, list | tuple) or (len(getattr(source, "shape", ())) != 1 and hasattr(source, "__array__")):
         source = as_array(source)
         source = source[:, 0] if source.shape[1:] == (1,) else source
     if len(getattr(source, "shape", (0,))) != 1 or not hasattr(source, "__len__"):
@@ -134,7 +134,8 @@ class Task:
             y, weight = y / np.where(counted, exposure, 1), exposure if weight is None else exposure * weight
         examples = Examples(schema.read(table, positions), Target(y, weight, offset), range(table.rows))
         if roles is not None:
-            examples = replace(examples, **{role: _keys(table, roles, role, counted) for role in ("groups", "time")})
+            groups, time = (_keys(table, roles, role, counted) for role in ("groups", "time"))
+            examples = replace(examples, groups=groups, time=time)
         if table.rows and not counted.any():
             raise DataError("Every row has zero weight or zero exposure, so there is nothing to learn from.")
         return examples if counted.all() else examples.take(np.flatnonzero(counted))

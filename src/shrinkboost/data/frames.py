@@ -13,8 +13,7 @@ def _labels(series: nw.Series) -> Labels:
     """narwhals has no way to number a column's values, so each library's own is used."""
     native = series.to_native()
     if series.implementation.is_pandas_like():
-        coded = series.dtype in (nw.Categorical, nw.Enum) and hasattr(native.array, "codes")
-        codes, levels = (native.array.codes, native.array.categories) if coded else native.array.factorize()
+        codes, levels = native.array.factorize()
         return Labels(codes, levels.tolist())
     if series.implementation.is_polars():
         text = series.cast(nw.String)
@@ -48,9 +47,11 @@ def from_series(series: nw.Series, name: str) -> Values:
 
 def from_column(column: Any, name: str) -> Values:
     """The values of a series, an array or a list."""
-    if nw.dependencies.is_pandas_series(column) and getattr(column.dtype, "kind", "") in "fiubM":
-        if isinstance(column.dtype, np.dtype):  # narwhals would cost more than the rest of a small prediction
+    if nw.dependencies.is_pandas_series(column):  # narwhals would cost more than the rest of a small prediction
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
             return from_array(column.to_numpy(), name)
+        if column.dtype.name == "category":
+            return Labels(column.array.codes, column.array.categories.tolist())
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         return from_series(series, name)
@@ -60,6 +61,6 @@ def from_column(column: Any, name: str) -> Values:
 def as_array(data: Any) -> np.ndarray:
     """An array in which masked cells are blank, and in which a list's numbers do not turn into text."""
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64 if data.dtype.kind in "fiub" else object).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64 if data.dtype.kind in "fiub" else object), np.nan)
     array = np.asarray(data)
     return np.array(data, object) if array.dtype.kind in "US" and isinstance(data, list | tuple) else array

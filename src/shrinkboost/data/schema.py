@@ -161,7 +161,7 @@ class Schema:
     @classmethod
     def restore(cls, described: dict[str, Any]) -> "Schema":
         columns = tuple(Column(**(column | {"levels": tuple(column["levels"])})) for column in described["columns"])
-        schema = cls(**(described | {"names": tuple(described["names"]), "columns": columns}))
+        schema = cls(tuple(described["names"]), columns, described["named"], described["exposure"], described["offset"])
         used = {schema.exposure, schema.offset, *(column.name for column in columns)} - {None}
         if not used <= set(schema.names) or any(column.kind not in get_args(Kind) for column in columns):
             raise ValueError("its columns do not agree")

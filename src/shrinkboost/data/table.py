@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -14,6 +14,9 @@ import numpy as np
 from shrinkboost.data.frames import as_array, from_column
 from shrinkboost.data.values import Values, from_array
 from shrinkboost.errors import DataError, suggestion
+
+if TYPE_CHECKING:
+    from shrinkboost.data.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ def _from_matrix(X: Any) -> Table:
     return Table(names, X.shape[0], column if numeric else functools.cache(column), False, X if numeric else None)
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, schema: "Schema | None" = None) -> Table:
+    """A fitted model's `schema` decides the types of a file's columns."""
     if isinstance(X, np.ndarray):
         return _from_matrix(X)
     if isinstance(X, Table):

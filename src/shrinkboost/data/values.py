@@ -28,6 +28,10 @@ class Numbers:
         return np.isnan(self.values)
 
     def as_labels(self) -> "Labels":
+        if self.kind == "number" and self.values.dtype.kind == "i" and len(self.values):
+            least, most = int(self.values.min()), int(self.values.max())
+            if most - least < min(len(self.values), 1000):  # spares a sort
+                return Labels(self.values.astype(np.intp) - least, list(range(least, most + 1)))
         present = ~self.blanks()
         levels, found = np.unique(self.values[present], return_inverse=True)
         codes = np.full(len(present), -1)
@@ -56,7 +60,9 @@ class Labels:
 
     def used(self) -> NDArray[np.intp]:
         """The places of the levels that occur."""
-        return np.flatnonzero(np.bincount(self.codes.astype(np.intp) + 1)[1:])
+        occurs = np.zeros(len(self.levels) + 1, bool)
+        occurs[self.codes.astype(np.intp, copy=False)] = True
+        return np.flatnonzero(occurs[:-1])
 
     def spread(self, by_level: Any, blank: Any, dtype: Any) -> NDArray:
         """Each row's entry in a list that has one for each level."""

@@ -13,6 +13,9 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from shrinkboost.data.examples import Given
 from shrinkboost.data.values import level_name
+from shrinkboost.estimators.explaining import Explaining
+from shrinkboost.estimators.exporting import Exporting
+from shrinkboost.losses.custom import OwnLoss
 from shrinkboost.model.base import Model
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.common import CommonSettings
@@ -31,7 +34,7 @@ def with_parameter_docs(estimator: _Documented) -> _Documented:
     return estimator
 
 
-class Estimator(BaseEstimator, CommonSettings):
+class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
     """A fit sets `model_` in one step, at its end, so a failed call leaves the estimator as it was."""
 
     model_: Model
@@ -77,7 +80,7 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
         loss, chosen = self._fitted.task.loss, self.chosen_loss()
-        loss = chosen if loss.name == "custom" == getattr(chosen, "name", None) else loss
+        loss = chosen if isinstance(loss, OwnLoss) and isinstance(chosen, OwnLoss) else loss  # a file keeps no function
         return loss.explained(*self._fitted.scored(Given.gather(X, y, sample_weight), self.n_jobs))
 
 

@@ -142,6 +142,7 @@ def _evaluate(formula: int, parameters: NDArray, y: NDArray, scores: NDArray, te
 def evaluate(formula: int, parameters: NDArray, y: NDArray, scores: NDArray) -> NDArray:
     """The value, gradient and curvature, (3, outputs, rows), of scores that are (outputs, rows)."""
     terms = np.empty((3, len(parameters), len(y)))
-    scores = np.broadcast_to(scores, terms.shape[1:])
-    _evaluate(formula, parameters, np.require(y, np.float64, "CW"), np.array(scores, np.float64, order="C"), terms)
+    own_y, own_scores = np.empty(len(y)), np.empty(terms.shape[1:])  # one kind of array, so one compiled kernel
+    own_y[:], own_scores[:] = y, scores
+    _evaluate(formula, parameters, own_y, own_scores, terms)
     return terms

@@ -79,7 +79,9 @@ class Tweedie(Loss):
         return f"{self.name.capitalize()} deviance"
 
     def floor(self, y: NDArray) -> NDArray:
-        return np.where(y > 0, self.evaluate(y, np.log(np.where(y > 0, y, 1.0)))[0, 0], 0.0)
+        floor, positive = np.zeros(len(y)), np.flatnonzero(y)
+        floor[positive] = self.evaluate(y[positive], np.log(y[positive]))[0, 0]
+        return floor
 
     def check_target(self, y: NDArray, name: str, first_row: int = 0) -> None:
         if self.power == 2:

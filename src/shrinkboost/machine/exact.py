@@ -29,7 +29,7 @@ def _add_by_exponent(values: NDArray, sums: NDArray) -> None:
 def exact_sum(values: NDArray) -> Fraction:
     """The sum with no rounding at all."""
     sums = np.zeros((_EXPONENTS, 2), np.int64)
-    _add_by_exponent(np.require(values, np.float64, "CW").ravel(), sums)
+    _add_by_exponent(np.require(values, np.float64, ["C", "W"]).ravel(), sums)
     if sums[-1].any():
         raise DataError("The loss is not finite on these rows. Rescale the target, the offset or the weights.")
     used = np.flatnonzero(sums[:, 0] | sums[:, 1])
@@ -52,5 +52,5 @@ def _draw(keys: NDArray, seed: int, draws: NDArray) -> None:
 def draws(keys: NDArray, seed: int) -> NDArray[np.uint32]:
     """A random 32-bit number for each integer key, such as a row's number. Distinct 32-bit keys draw apart."""
     result = np.empty(len(keys), np.uint32)
-    _draw(np.require(keys, np.int64, "CW"), seed, result)
+    _draw(np.require(keys, np.int64, ["C", "W"]), seed, result)
     return result

@@ -11,6 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 Pointer: TypeAlias = Any
+Record: TypeAlias = Any  # an element of a structured array, whose fields are attributes
 I32 = ir.IntType(32)
 
 

@@ -28,11 +28,12 @@ from shrinkboost.machine.pointers import I32, Pointer, at, at_address, call_llvm
 
 Crew: TypeAlias = tuple[int, int, int]  # the board's address, this share or WHOLE, and the count of shares
 WHOLE = -1
-ALONE: Crew = (0, 0, 1)
+ALONE: Crew = (0, WHOLE, 1)
 
-# Places on the board, a cache line apart. Each share has a ticket, which is 1 while it is unclaimed.
+# The board has a cache line for each share, since every line that crosses between cores costs up to 0.2 µs.
 _LINE = 16
-_STOP, _FUNCTION, _ARGUMENTS, _DONE, _TICKETS = 0, 1, 2, _LINE, 2 * _LINE
+_STATE, _FUNCTION, _ARGUMENTS, _STOP = range(4)
+_DONE, _POSTED, _TAKEN = range(3)
 _SPINS = 20_000  # looks at the board between offers of the core to another thread
 _PATIENCE = 300  # such offers, a few milliseconds in all, before a helper naps
 _I64 = ir.IntType(64)
@@ -45,13 +46,19 @@ def _read(_: Any, place: Any) -> Any:
 
 
 @intrinsic
-def _swap(_: Any, place: Any, value: Any) -> Any:
-    return types.int64(place, types.int64), lambda c, b, s, v: b.atomic_rmw("xchg", *v, "acq_rel")
+def _write(_: Any, place: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store_atomic(values[1], values[0], "release", 8)
+
+    return types.void(place, types.int64), emit
 
 
 @intrinsic
-def _add(_: Any, place: Any, value: Any) -> Any:
-    return types.int64(place, types.int64), lambda c, b, s, v: b.atomic_rmw("add", *v, "acq_rel")
+def _claim(_: Any, state: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(values[0], _I64(_POSTED), _I64(_TAKEN), "acquire", "acquire"), 1)
+
+    return types.boolean(state), emit
 
 
 @intrinsic
@@ -92,13 +99,12 @@ def this_call(_: Any) -> Any:
 
 
 @inlined
-def _take(board: Pointer, share: int) -> bool:
+def _take(line: Pointer, share: int) -> bool:
     """Do a share if it is still unclaimed."""
-    ticket = at(board, _TICKETS + share * _LINE)
-    if _read(ticket) == 0 or _swap(ticket, 0) == 0:
+    if _read(at(line, _STATE)) != _POSTED or not _claim(at(line, _STATE)):
         return False
-    _run_share(board[_FUNCTION], board[_ARGUMENTS], share)
-    _add(at(board, _DONE), 1)
+    _run_share(line[_FUNCTION], line[_ARGUMENTS], share)
+    _write(at(line, _STATE), _DONE)
     return True
 
 
@@ -111,19 +117,24 @@ def is_whole(crew: Crew) -> bool:
 def share_out(crew: Crew, call: tuple[int, int]) -> None:
     """Post a call's shares, work on them, and return when all are done."""
     board, shares = at_address(crew[0], np.int64), crew[2]
-    board[_FUNCTION], board[_ARGUMENTS], board[_DONE] = call[0], call[1], 0
+    if shares == 1:
+        return _run_share(call[0], call[1], 0)
     share = shares
     while share:
         share -= 1
-        _swap(at(board, _TICKETS + share * _LINE), 1)
+        line = at(board, share * _LINE)
+        line[_FUNCTION], line[_ARGUMENTS] = call
+        _write(at(line, _STATE), _POSTED)
     while share < shares:
-        _take(board, share)
+        _take(at(board, share * _LINE), share)
         share += 1
     looks = 0
-    while _read(at(board, _DONE)) < shares:
+    while share:
+        share -= _read(at(board, (share - 1) * _LINE + _STATE)) == _DONE
         looks += 1
         if looks % _SPINS == 0:
             _offer_core()
+    return None
 
 
 @inlined
@@ -135,12 +146,12 @@ def own_range(crew: Crew, count: int) -> tuple[int, int]:
 @kernel
 def _help(address: int, share: int) -> bool:
     """Work on one share of each call until the board goes quiet. False means that the team is done."""
-    board, looks = at_address(address, np.int64), 0
-    while looks < _SPINS * _PATIENCE and not _read(at(board, _STOP)):
-        looks = 0 if _take(board, share) else looks + 1
+    line, looks = at(at_address(address, np.int64), share * _LINE), 0
+    while looks < _SPINS * _PATIENCE and not _read(at(line, _STOP)):
+        looks = 0 if _take(line, share) else looks + 1
         if looks % _SPINS == _SPINS - 1:
             _offer_core()
-    return not _read(at(board, _STOP))
+    return not _read(at(line, _STOP))
 
 
 class Team:
@@ -148,8 +159,9 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._board = np.zeros(_TICKETS + size * _LINE, np.int64)
-        self.crew: Crew = (self._board.ctypes.data, WHOLE, size) if size > 1 else ALONE
+        spare = np.zeros((size + 1) * _LINE, np.int64)
+        self._board = spare[-spare.ctypes.data // 8 % _LINE :]
+        self.crew: Crew = (self._board.ctypes.data, WHOLE, size)
         self._helpers = [threading.Thread(target=self._serve, args=(i,), daemon=True) for i in range(1, size)]
 
     def _serve(self, share: int) -> None:
@@ -162,7 +174,7 @@ class Team:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._board[_STOP] = 1
+        self._board[_STOP::_LINE] = 1
         for helper in self._helpers:
             helper.join()
 

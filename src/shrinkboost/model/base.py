@@ -46,7 +46,7 @@ class Model:
         raise NotImplementedError
 
     def read(self, X: Any) -> Rows:
-        table, schema = as_table(X), self.task.schema
+        table, schema = as_table(X, self.task.schema), self.task.schema
         positions = schema.locate(table)
         offset, exposure = schema.special("offset", table, positions), schema.special("exposure", table, positions)
         return Rows(schema.read(table, positions), offset, exposure)

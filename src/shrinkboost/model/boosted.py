@@ -95,17 +95,17 @@ class BoostedModel(Model):
 
     def _count_new_blanks(self, codes: NDArray, strange: Counter[int]) -> None:
         if codes.size and not np.minimum.reduce(codes, None):
-            for line in np.flatnonzero((codes.min(axis=1) == 0) & self._never_blank):
-                strange[line] += codes.shape[1] - np.count_nonzero(codes[line])
+            for line in np.flatnonzero((codes.min(axis=1) == 0) & self._never_blank).tolist():
+                strange[line] += int((codes[line] == 0).sum())
 
     def _warn(self, cells: Cells, blanks_by_feature: Counter[int]) -> None:
         schema = self.task.schema
         blanks = {self.features[line].columns[0]: count for line, count in blanks_by_feature.items()}
         notes = []
         for index in schema.categories:
-            if unseen := np.count_nonzero(cells.column(index) == UNSEEN):
+            if unseen := int(np.count_nonzero(cells.column(index) == UNSEEN)):
                 notes.append(f"column {schema.columns[index].name!r} has an unseen level in {counted(unseen, 'row')}")
-            if not self.blanks[index] and (count := np.count_nonzero(cells.column(index) == BLANK)):
+            if not self.blanks[index] and (count := int(np.count_nonzero(cells.column(index) == BLANK))):
                 blanks[index] = count
         for index, count in blanks.items():
             notes.append(f"column {schema.columns[index].name!r} is blank (missing) in {counted(count, 'row')}")

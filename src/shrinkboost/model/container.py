@@ -38,7 +38,7 @@ class Contents:
         )
         require(fits and found.dtype == dtype, f"{name} has the wrong type or size")
         require(found.dtype.kind != "f" or np.isfinite(found).all(), f"{name} is not finite")
-        return np.require(found, requirements="CWA")
+        return np.require(found, requirements=["C", "W", "A"])
 
     def records(self, name: str, dtype: np.dtype) -> NDArray:
         """The inverse of `by_field`."""
@@ -57,7 +57,7 @@ def _checksum(arrays: Mapping[str, NDArray]) -> NDArray:
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
-        digest.update(array)
+        digest.update(array.data)
     return np.frombuffer(digest.digest(), np.uint8)
 
 
@@ -98,5 +98,5 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Contents]:
         RecursionError,
     ) as error:
         raise ModelFileError(
-            f"{path} is damaged, incomplete or not in shrinkboost's format ({error}). Restore it from a copy, or fit again."
+            f"{path} is damaged, incomplete or not in shrinkboost's format ({error}). Restore it, or fit again."
         ) from error

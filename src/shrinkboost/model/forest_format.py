@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import FIRST_LEVEL
-from shrinkboost.data.features import MAX_BINS, Feature, LevelFeature, NumberFeature
+from shrinkboost.data.features import MAX_BINS, Feature, LevelFeature, NumberFeature, Pair
 from shrinkboost.data.schema import Schema
 from shrinkboost.model.container import Contents, by_field, require
 from shrinkboost.model.forest import TREE, Forest
@@ -14,31 +14,52 @@ from shrinkboost.model.tree import MAX_DEPTH, MAX_LEAVES, NODE
 
 
 def feature_contents(features: Sequence[Feature]) -> Contents:
-    edges = [each.edges for each in features if isinstance(each, NumberFeature)]
-    codes = [each.codes for each in features if isinstance(each, LevelFeature)]
-    listed = [
-        {"columns": each.columns, "size": len(each.edges if isinstance(each, NumberFeature) else each.codes)}
-        for each in features
-    ]
-    arrays = {"edges": np.concatenate([np.empty(0), *edges]), "codes": np.concatenate([np.empty(0, np.uint8), *codes])}
-    return Contents({"features": listed}, arrays)
+    """Each feature is listed as a column's or a pair's number, and the size of its table."""
+    sources = dict.fromkeys(each.source for each in features if isinstance(each, LevelFeature))
+    pairs = [source for source in sources if isinstance(source, Pair)]
+    edges, codes, listed = [np.empty(0)], [np.empty(0, np.uint8)], []
+    for each in features:
+        if isinstance(each, NumberFeature):
+            edges.append(each.edges)
+            listed.append({"column": each.column, "size": len(each.edges)})
+        else:
+            codes.append(each.codes)
+            source = {"pair": pairs.index(each.source)} if isinstance(each.source, Pair) else {"column": each.source}
+            listed.append(source | {"size": len(each.codes)})
+    keys = {f"pair.{number}": pair.keys for number, pair in enumerate(pairs)}
+    header = {"features": listed, "pairs": [pair.columns for pair in pairs]}
+    return Contents(header, keys | {"edges": np.concatenate(edges), "codes": np.concatenate(codes)})
+
+
+def _read_pairs(contents: Contents, schema: Schema) -> list[Pair]:
+    pairs = []
+    for number, (first, second) in enumerate(contents.header["pairs"]):
+        keys = contents.array(f"pair.{number}", np.int64, None)
+        require(
+            {first, second} <= set(schema.categories) and len(keys) and (keys[1:] > keys[:-1]).all(), "a pair is amiss"
+        )
+        for index, cells in ((first, keys >> 32), (second, keys & 0xFFFFFFFF)):
+            require(_within(cells, 0, len(schema.columns[index].levels) + FIRST_LEVEL - 1), "a pair's levels are amiss")
+        pairs.append(Pair((first, second), keys))
+    return pairs
 
 
 def read_features(contents: Contents, schema: Schema) -> tuple[Feature, ...]:
     edges, codes = contents.array("edges", np.float64, None), contents.array("codes", np.uint8, None)
+    pairs = _read_pairs(contents, schema)
     features: list[Feature] = []
     for listed in contents.header["features"]:
-        (index,), size = listed["columns"], listed["size"]
-        require(index >= 0 and size >= 0, "a feature is out of range")
-        if (column := schema.columns[index]).kind == "category":
-            require(len(column.levels) + FIRST_LEVEL == size <= len(codes), "a feature's levels are not its column's")
-            features.append(LevelFeature(index, codes[:size]))
+        require(all(type(number) is int and number >= 0 for number in listed.values()), "a feature is out of range")
+        source, size = pairs[listed["pair"]] if "pair" in listed else listed["column"], listed["size"]
+        if isinstance(source, Pair) or schema.columns[source].kind == "category":
+            levels = len(source.keys if isinstance(source, Pair) else schema.columns[source].levels)
+            require(levels + FIRST_LEVEL == size <= len(codes), "a feature's levels are not its column's")
+            features.append(LevelFeature(source, codes[:size]))
             codes = codes[size:]
         else:
-            rising = (edges[1:size] > edges[: max(size - 1, 0)]).all()
-            require(size < MAX_BINS and size <= len(edges) and rising, "a feature's edges do not rise")
-            features.append(NumberFeature(index, edges[:size]))
-            edges = edges[size:]
+            own, edges = edges[:size], edges[size:]
+            require(len(own) == size < MAX_BINS and (own[1:] > own[:-1]).all(), "a feature's edges do not rise")
+            features.append(NumberFeature(source, own))
     return tuple(features)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.model.container import Contents
+from shrinkboost.model.path import RatePath, path_contents, read_path
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +23,23 @@ class History:
     held_out_loss: NDArray[np.float64]  # empty after a plain fit
     held_out_rows: str = ""  # in words, such as "5-fold cross-validation"
     reasons: tuple[str, ...] = ()
+    path: RatePath | None = None
 
     def contents(self) -> Contents:
         header = {name: getattr(self, name) for name in ("learning_rate", "shape", "held_out_rows", "reasons")}
-        return Contents({"history": header}, {"training_loss": self.training_loss, "held_out_loss": self.held_out_loss})
+        path = path_contents(self.path)
+        arrays = {"training_loss": self.training_loss, "held_out_loss": self.held_out_loss}
+        return Contents({"history": header} | path.header, arrays | path.arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         header = contents.header["history"]
-        losses = (contents.array(name, np.float64, None) for name in ("training_loss", "held_out_loss"))
-        reasons = tuple(map(str, header["reasons"]))
         return cls(
-            float(header["learning_rate"]), dict(header["shape"]), *losses, str(header["held_out_rows"]), reasons
+            float(header["learning_rate"]),
+            dict(header["shape"]),
+            contents.array("training_loss", np.float64, None),
+            contents.array("held_out_loss", np.float64, None),
+            str(header["held_out_rows"]),
+            tuple(map(str, header["reasons"])),
+            read_path(contents),
         )

@@ -1,12 +1,12 @@
 """Saving and loading a model of any kind."""
 
+import importlib
 import os
 
 from shrinkboost.model import container
 from shrinkboost.model.base import Model, describe_task, restore_task
-from shrinkboost.model.boosted import BoostedModel
 
-_KINDS: dict[str, type[Model]] = {kind.kind: kind for kind in (BoostedModel,)}
+_KINDS = {"boosted": "BoostedModel", "linear": "LinearModel"}  # each in the module of its kind's name
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -18,4 +18,6 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 def load_model(path: str | os.PathLike[str]) -> Model:
     with container.reading(path) as contents:
         header = contents.header
-        return _KINDS[header["kind"]].from_contents(restore_task(header["task"]), dict(header["settings"]), contents)
+        name = _KINDS[header["kind"]]
+        kind = getattr(importlib.import_module(f"shrinkboost.model.{header['kind']}"), name)
+        return kind.from_contents(restore_task(header["task"]), dict(header["settings"]), contents)

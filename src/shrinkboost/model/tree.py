@@ -34,7 +34,7 @@ class Tree(NamedTuple):
 
 
 @inlined
-def goes_right(code: int, cut: int, blank_right: int) -> bool:
+def goes_right(code: int, cut: int, blank_right: int) -> np.bool_:
     """Taking 1 from a blank's code wraps it round to the top."""
     return np.uint8(code - blank_right) > np.uint8(cut - blank_right)
 

@@ -25,7 +25,7 @@ class Choice:
 
 
 def choose(settings: BoostSettings, rows: Any, watch: Watch) -> Choice:
-    given = {each.name: getattr(settings, each.name, "auto") for each in fields(Shape)}
+    given: dict[str, Any] = {each.name: getattr(settings, each.name, "auto") for each in fields(Shape)}
     shape = Shape(**{name: value for name, value in given.items() if value != "auto"})
     rate = settings.rate_of if settings.learning_rate != "auto" else lambda _: 0.1
     count = len(rows.examples)

@@ -48,7 +48,7 @@ class CommonSettings(Settings):
     n_jobs: int | None = setting(None, _JOBS | NONE, "Threads; by default, one for each core the process may use.")
 
     def roles(self) -> Roles:
-        named = [] if self.categorical_features is None else list(self.categorical_features)
+        named: list[Any] = [] if self.categorical_features is None else list(self.categorical_features)
         if named and all(isinstance(key, bool | np.bool_) for key in named):
             named = np.flatnonzero(named).tolist()
         special = {role: getattr(self, role, None) for role in ("exposure", "offset", "groups", "time")}

@@ -15,7 +15,7 @@ from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_
 from shrinkboost.model.tree import BLOCK, NO_CUT, goes_right
 from shrinkboost.shards.layout import TILE
 
-AHEAD = 16  # how many rows early a row's codes are fetched; `members` has that many to spare
+AHEAD = 48  # how many rows early a row's codes are fetched; `members` has that many to spare
 _RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
 
 
@@ -29,51 +29,60 @@ def transpose(crew: Crew, by_feature: NDArray, features: NDArray, by_row: NDArra
         for lane in range(len(features)):
             source, target = at(by_feature, features[lane] * by_feature.shape[1] + start), at(by_row, lane)
             for i in range(count):
-                target[(start + i) * len(features)] = source[i]
+                target[(start + i) * by_row.shape[1]] = source[i]
         start += count
     return None
 
 
+@inlined
+def _share_of(bits: int) -> np.float32:
+    return np.float32(np.int32(bits & 0xFFFF)) * np.float32(2.0**-16)
+
+
 @kernel
 def plant(
-    crew: Crew, derivatives: NDArray, mix: NDArray, gradient_scale: float, curvature_scale: float, subsample: float,
-    seed: int, first_row: int, packed: NDArray, members: NDArray, spans: NDArray, rows: NDArray,
+    crew: Crew, derivatives: NDArray, mix: NDArray, gradient_scale: float, curvature_scale: float, faint: float,
+    subsample: float, seed: int, first_row: int, packed: NDArray, members: NDArray, spans: NDArray, rows: NDArray,
 ) -> None:  # fmt: skip
-    """Round each row's terms up or down at random, so that their sums are right on average."""
+    """Round each row's terms up or down at random, so that their sums are right on average. See `Direction`."""
     if is_whole(crew):
         share_out(crew, this_call())
-    else:
-        gradients, curvatures, listed = scratch(BLOCK, np.float32), scratch(BLOCK, np.float32), at(members, 0)
-        start, stop = own_range(crew, len(packed))
-        spans[crew[1], 0, 0] = end = start
-        while start < stop:
-            count, out, key = min(BLOCK, stop - start), at(packed, start), first_row + start
-            for i in range(count):
-                noise = scramble((key + i) ^ seed)
-                gradients[i] = np.float32(np.int32(noise & 0xFFFF)) * np.float32(2.0**-16)
-                curvatures[i] = np.float32(np.int32(noise >> 16)) * np.float32(2.0**-16)
-            for k in range(len(mix)):
-                if mix[k]:
-                    gradient = at(derivatives, k * len(packed) + start)
-                    curvature = at(gradient, len(mix) * len(packed))
-                    first, second = np.float32(mix[k] * gradient_scale), np.float32(mix[k] * mix[k] * curvature_scale)
-                    for i in range(count):
-                        gradients[i] += gradient[i] * first
-                        curvatures[i] += curvature[i] * second
-            for i in range(count):
-                out[i] = (np.int64(np.int32(np.floor(gradients[i]))) << 32) + np.int32(curvatures[i])
-            if subsample < 1:
+        return _count(spans, 0, rows)
+    gradients, curvatures, listed = scratch(BLOCK, np.float32), scratch(BLOCK, np.float32), at(members, 0)
+    chosen, least, share = scratch(BLOCK, np.int32), np.float32(faint), np.float32(subsample)
+    start, stop = own_range(crew, len(packed))
+    spans[crew[1], 0, 0] = end = start
+    while start < stop:
+        count, out, key = min(BLOCK, stop - start), at(packed, start), first_row + start
+        for i in range(count):
+            gradients[i] = curvatures[i] = 0
+        for k in range(len(mix)):
+            if mix[k]:
+                gradient = at(derivatives, k * len(packed) + start)
+                curvature = at(gradient, len(mix) * len(packed))
+                first, second = np.float32(mix[k] * gradient_scale), np.float32(mix[k] * mix[k] * curvature_scale)
                 for i in range(count):
-                    listed[end] = start + i
-                    end += scramble((key + i) ^ ~seed) < np.int64(subsample * 2.0**32)
-            else:
-                for i in range(count):
-                    listed[end + i] = start + i
-                end += count
-            start += count
-        spans[crew[1], 0, 1] = end
-    if is_whole(crew) or crew[2] == 1:
-        _count(spans, 0, rows)
+                    gradients[i] += gradient[i] * first
+                    curvatures[i] += curvature[i] * second
+        left_out = 0
+        for i in range(count):
+            noise, draw = scramble((key + i) ^ seed), scramble((key + i) ^ ~seed)
+            size = min(max(abs(gradients[i]), curvatures[i], np.float32(2.0**-16) * least), least)
+            chosen[i] = _share_of(draw) * least < size * share
+            left_out += 1 - chosen[i]
+            high = np.int32(np.floor(gradients[i] * (least / size) + _share_of(noise)))
+            out[i] = (np.int64(high) << 32) + np.int32(curvatures[i] * (least / size) + _share_of(noise >> 16))
+        if left_out:
+            for i in range(count):
+                listed[end] = start + i
+                end += chosen[i]
+        else:
+            for i in range(count):
+                listed[end + i] = start + i
+            end += count
+        start += count
+    spans[crew[1], 0, 1] = end
+    return None
 
 
 @inlined
@@ -103,18 +112,19 @@ def split(
 ) -> None:  # fmt: skip
     if is_whole(crew):
         share_out(crew, this_call())
+        for number in range(first, last):
+            for side in range(2 * (nodes[number].cut != NO_CUT)):
+                _count(spans, nodes[number].left + side, rows)
+        return
     source, target = at(members, depth % 2 * members.shape[1]), at(members, (1 - depth % 2) * members.shape[1])
+    own = at(spans, crew[1] * spans.shape[1] * 2)
     for number in range(first, last):
         node = nodes[number]
-        if node.cut != NO_CUT and not is_whole(crew):
-            own = at(spans, crew[1] * spans.shape[1] * 2)
-            start, stop, children = own[2 * number], own[2 * number + 1], at(own, 2 * node.left)
+        if node.cut != NO_CUT:
+            start, stop, children = spans[crew[1], number, 0], spans[crew[1], number, 1], at(own, 2 * node.left)
             line = at(codes, node.feature * codes.shape[1])
             middle = _partition(line, node.cut, node.blank_right, source, target, start, stop)
             children[0], children[1], children[2], children[3] = start, middle, middle, stop
-        if node.cut != NO_CUT and (is_whole(crew) or crew[2] == 1):
-            _count(spans, node.left, rows)
-            _count(spans, node.left + 1, rows)
 
 
 @inlined
@@ -152,17 +162,22 @@ def _add_rows(
 
 @kernel
 def accumulate(
-    crew: Crew, jobs: NDArray, depth: int, by_row: NDArray, starts: NDArray, packed: NDArray, members: NDArray,
-    spans: NDArray, room: NDArray, spares: NDArray, owed: NDArray,
+    crew: Crew, jobs: NDArray, depth: int, by_row: NDArray, features: int, starts: NDArray, packed: NDArray,
+    members: NDArray, spans: NDArray, room: NDArray, spares: NDArray, owed: NDArray,
 ) -> None:  # fmt: skip
     """Lay the jobs' rows end to end, and give each share an equal stretch.
 
     A share that comes in partway through a job adds to its spare histogram, and notes in `owed` the
-    slot that `settle` must add it to.
+    slot that the spare is added to at the end.
     """
-    if is_whole(crew):
-        return share_out(crew, this_call())
     width, size, listed = by_row.shape[1], room.shape[1], at(members, depth % 2 * members.shape[1])
+    if is_whole(crew):
+        share_out(crew, this_call())
+        for share in range(1, crew[2]):
+            spare, histogram = at(spares, share * size), at(room, owed[share] * size)
+            for i in range(size // TILE if owed[share] >= 0 else 0):
+                store(histogram, i * TILE, load(histogram, i * TILE, TILE) + load(spare, i * TILE, TILE))
+        return None
     clearing = 1 + size // (4 * width)  # what it costs, in rows
     length = len(jobs) * clearing
     for job in range(len(jobs)):
@@ -187,21 +202,7 @@ def accumulate(
             while start < stop:
                 count = min(_RUN, stop - start)
                 for tile in range(len(starts) - 1):
-                    lanes, codes = min(TILE, width - tile * TILE), at(by_row, tile * TILE)
+                    lanes, codes = min(TILE, features - tile * TILE), at(by_row, tile * TILE)
                     _add_rows(at(histogram, starts[tile]), lanes, codes, width, at(packed, 0), at(listed, start), count)
                 start += count
-    return None
-
-
-@kernel
-def settle(crew: Crew, spares: NDArray, owed: NDArray, room: NDArray) -> None:
-    if is_whole(crew):
-        return share_out(crew, this_call())
-    size = room.shape[1]
-    start, stop = own_range(crew, size // TILE)
-    for share in range(len(owed)):
-        if owed[share] >= 0:
-            spare, histogram = at(spares, share * size), at(room, owed[share] * size)
-            for i in range(start, stop):
-                store(histogram, i * TILE, load(histogram, i * TILE, TILE) + load(spare, i * TILE, TILE))
     return None

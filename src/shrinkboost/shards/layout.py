@@ -30,6 +30,16 @@ class Layout(NamedTuple):
         return int(self.starts[-1])
 
     def room(self, count: int) -> NDArray[np.int64]:
-        """Room for `count` histograms, starting on a cache line."""
-        spare = np.empty(count * self.size + 8, np.int64)
-        return spare[-spare.ctypes.data // 8 % 8 :][: count * self.size].reshape(count, self.size)
+        """Room for `count` histograms."""
+        return _aligned(count, self.size * 8).view(np.int64)
+
+    def row_room(self, rows: int) -> NDArray[np.uint8]:
+        """Room for codes row by row. A little padding, where it is enough, keeps a row within its cache lines."""
+        width = len(self.features)
+        padded = -(-width // 64) * 64 if width > 64 else 1 << (width - 1).bit_length()
+        return _aligned(rows, padded if padded <= 1.25 * width else width)
+
+
+def _aligned(lines: int, width: int) -> NDArray[np.uint8]:
+    spare = np.empty(lines * width + 64, np.uint8)
+    return spare[-spare.ctypes.data % 64 :][: lines * width].reshape(lines, width)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from shrinkboost.losses.formulas import NO_FORMULA, evaluate_block
 from shrinkboost.machine.functions import ROUNDER, nearest_integer
 from shrinkboost.machine.jit import inlined, kernel
-from shrinkboost.machine.pointers import Pointer, at, same_bits, scratch
+from shrinkboost.machine.pointers import Pointer, at, prefetch, same_bits, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK, find_leaves
 from shrinkboost.shards.protocol import FIXED_POINT, LOSS, RESIDUAL_BITS, RESIDUAL_POWERS, RESIDUAL_SIDE, SIZES, SLOPE
@@ -14,6 +14,7 @@ from shrinkboost.shards.protocol import FIXED_POINT, LOSS, RESIDUAL_BITS, RESIDU
 WORK_LINES = 4  # for each output: trial scores, then the formula's three terms
 _COARSE, _FINE = 1 / FIXED_POINT[0], FIXED_POINT[0] / FIXED_POINT[1]
 _CEILING = 2.0**44  # of one row's coarse part; only a step that is about to be refused comes near it
+_CACHED_CODES = 1 << 21  # past this many, the next block's are fetched ahead
 _LOWEST_RESIDUAL = (1023 + RESIDUAL_POWERS[0]) << RESIDUAL_BITS
 
 
@@ -25,6 +26,9 @@ def note_leaves(crew: Crew, nodes: NDArray, depth: int, codes: NDArray, leaves: 
     start, stop = own_range(crew, leaves.shape[1])
     while start < stop:
         count, out = min(BLOCK, stop - start), at(leaves, place * leaves.shape[1] + start)
+        for node in nodes[: min(len(nodes) // 2, 64) if codes.size > _CACHED_CODES else 0]:
+            for line in range(BLOCK // 64):
+                prefetch(codes, node.feature * codes.shape[1] + start + BLOCK + 64 * line)
         find_leaves(nodes, 0, len(nodes), depth, at(codes, start), codes.shape[1], count, found)
         for i in range(count):
             out[i] = found[i]

@@ -29,7 +29,7 @@ class BinnedRows:
 
     @classmethod
     def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew) -> "BinnedRows":
-        by_row = np.empty((len(target), len(layout.features)), np.uint8)
+        by_row = layout.row_room(len(target))
         growing.transpose(crew, by_feature, layout.features, by_row)
         return cls(target, by_feature, by_row, layout)
 
@@ -42,8 +42,8 @@ class MemoryScores:
         self.scores = target.scores(objective.start)
         self._loss, self._codes, self._units = objective.loss, codes, np.array(objective.units)
         self._crew = crew if rows * outputs >= _ROWS_TO_SHARE else ALONE
-        self._y = np.require(target.y, requirements="CW")
-        self._weight = _NOTHING if target.weight is None else np.require(target.weight, requirements="CW")
+        self._y = np.require(target.y, requirements=["C", "W"])
+        self._weight = _NOTHING if target.weight is None else np.require(target.weight, requirements=["C", "W"])
         self._leaves = np.zeros((trees, rows), np.uint16)
         self._derivatives = np.empty((0, outputs, rows), np.float32)
         block = min(max(1024 // outputs // 32 * 32, 32), BLOCK)
@@ -88,12 +88,11 @@ class MemoryShard(MemoryScores):
         growing.split(self._crew, nodes, first, last, depth, self._codes, self._members, self._spans, rows)
 
     def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
+        layout = self._binned.layout
         growing.accumulate(
-            self._wide_crew, jobs, depth, self._binned.by_row, self._binned.layout.starts, self._packed,
+            self._wide_crew, jobs, depth, self._binned.by_row, len(layout.features), layout.starts, self._packed,
             self._members, self._spans, room, self._spares, self._owed,
         )  # fmt: skip
-        if len(self._owed) > 1:
-            growing.settle(self._wide_crew, self._spares, self._owed, room)
 
     def leaf_sums(self, place: int, first_output: int, outputs: int, leaves: int, scale: float) -> NDArray[np.int64]:
         sums = np.zeros((self._crew[2], 1 + 2 * outputs, leaves + 8), np.int64)

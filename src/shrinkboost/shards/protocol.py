@@ -51,11 +51,16 @@ class Objective:
 
 
 class Direction(NamedTuple):
-    """The gradient that a tree is fitted to, and how it is rounded to integers."""
+    """The gradient that a tree is fitted to, and how it is rounded to integers.
+
+    A row whose scaled terms are both below `faint` is rounded more coarsely still: up to that size or down
+    to nothing, at odds that keep sums right on average. Once most rows are well classified, they cost nothing.
+    """
 
     mix: NDArray[np.float32]  # how much of each output's gradient
     gradient_scale: float
     curvature_scale: float
+    faint: float
     subsample: float
     seed: int
 

@@ -16,6 +16,7 @@ from shrinkboost.model.history import History
 from shrinkboost.selection.choice import Choice, choose
 from shrinkboost.settings.boost import BoostSettings
 from shrinkboost.training.constraints import column_constraints
+from shrinkboost.training.evidence import with_evidence
 from shrinkboost.training.memory import MemoryRows
 from shrinkboost.training.prepare import read_examples, warn_of_extreme_target
 from shrinkboost.watch import Watch
@@ -32,13 +33,21 @@ def fit_boosted(
     settings.check()
     watch = watch or Watch()
     watch.start(settings.time_limit)
-    task, examples, held_out = read_examples(settings, given, validation, earlier and _carried_task(settings, earlier))
+    task, examples, held_out = read_examples(
+        settings, given, validation, _carried_task(settings, earlier) if earlier else None
+    )
     constraints = column_constraints(settings, task)
     with Team(thread_count(settings.n_jobs)) as team:
         rows = MemoryRows(task, examples, held_out, constraints, settings.max_bins, settings.seed(), team.crew, earlier)
         warn_of_extreme_target(examples, rows.objective)
-        model = _assemble(settings, rows, choose(settings, rows, watch))
-    return _balanced(model, examples, settings.n_jobs) if task.loss.link == links.LOG else model
+        choice = choose(settings, rows, watch)
+        model = _assemble(settings, rows, choice)
+        judged = rows.held_out_scores(choice.run, choice.rounds) if choice.held_out_rows else None
+    if task.loss.link == links.LOG:
+        model = _balanced(model, examples, settings.n_jobs)
+    if judged is None:
+        return model
+    return with_evidence(model, judged[0], judged[1] + model.balance, choice.held_out_rows, settings.n_jobs)
 
 
 def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:

@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.boosting.run import Totals
+from shrinkboost.boosting.run import Run, Totals
 from shrinkboost.boosting.shape import Constraints
 from shrinkboost.data import edges, encoding
 from shrinkboost.data.binning import Binner, empty_codes
 from shrinkboost.data.cells import BLANK, Cells
 from shrinkboost.data.examples import Examples, Task
-from shrinkboost.data.features import Feature, LevelFeature, NumberFeature
+from shrinkboost.data.features import Feature, LevelFeature, NumberFeature, Pair
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Statistics, Target
 from shrinkboost.machine.team import Crew
 from shrinkboost.model.boosted import BoostedModel
+from shrinkboost.model.forest import Forest
 from shrinkboost.shards.layout import Layout
 from shrinkboost.shards.memory import BinnedRows, MemoryScores, MemoryShard
 from shrinkboost.shards.protocol import Objective
@@ -70,7 +72,7 @@ class MemoryRows:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective.of(self.task.loss, self.statistics, self.earlier and self.earlier.start)
+        return Objective.of(self.task.loss, self.statistics, self.earlier.start if self.earlier else None)
 
     @cached_property
     def numbers(self) -> list[NumberFeature]:
@@ -99,18 +101,35 @@ class MemoryRows:
             blanks[index] = (cells == BLANK).any()
         return blanks
 
-    def whole(self) -> "MemoryFold":
-        """All rows to train on, and the user's validation rows, if any, held out."""
-        return MemoryFold(self, None, None)
+    def held_out_scores(self, run: Run, rounds: int) -> tuple[Examples, NDArray]:
+        """The rows that a run on these folds held out, and their scores after `rounds` rounds."""
+        folds = cast("Sequence[MemoryFold]", run.folds)
+        forests = (Forest.of(booster.rounds[:rounds]) for booster in run.boosters)
+        scores = np.hstack([fold.scores_of(forest) for fold, forest in zip(folds, forests, strict=True)])
+        if self.validation is not None:
+            return self.validation, scores
+        rows = np.concatenate([fold.held_out_rows for fold in folds if fold.held_out_rows is not None])
+        order = rows.argsort()
+        return self.examples.take(rows[order]), scores[:, order]
 
-    def fold(self, training: NDArray, held_out: NDArray) -> "MemoryFold":
-        return MemoryFold(self, training, held_out)
+    def pair(self, columns: tuple[int, int]) -> Pair:
+        """Which combinations occur owes nothing to the target, so every fold can use it."""
+        return Pair(columns, np.unique(Pair.combine(self.examples.cells, columns)))
+
+    def whole(self, pairs: Sequence[Pair] = ()) -> "MemoryFold":
+        """All rows to train on, and the user's validation rows, if any, held out."""
+        return MemoryFold(self, None, None, pairs)
+
+    def fold(self, training: NDArray, held_out: NDArray, pairs: Sequence[Pair] = ()) -> "MemoryFold":
+        return MemoryFold(self, training, held_out, pairs)
 
 
 class MemoryFold:
     """Implements `Fold`. Whatever is learnt from the target is learnt from the training rows alone."""
 
-    def __init__(self, source: MemoryRows, training_rows: NDArray | None, held_out_rows: NDArray | None) -> None:
+    def __init__(
+        self, source: MemoryRows, training_rows: NDArray | None, held_out_rows: NDArray | None, pairs: Sequence[Pair]
+    ) -> None:
         self._source, self._training_rows, self.held_out_rows = source, training_rows, held_out_rows
         self.crew, loss, earlier = source.crew, source.task.loss, source.earlier
         self.first_round = len(earlier.forest.rates) if earlier else 0
@@ -119,9 +138,9 @@ class MemoryFold:
             self.objective = source.objective
         else:
             training, held_out = source.everything.take(training_rows), source.everything.take(held_out_rows)
-            self.objective = Objective.of(loss, Statistics(training.target.add_up), earlier and earlier.start)
+            self.objective = Objective.of(loss, Statistics(training.target.add_up), earlier.start if earlier else None)
         parts = encoding.row_parts(np.arange(len(training.target) if training.categories.columns else 0), source.seed)
-        levels = self._level_features(training, parts)
+        levels = self._level_features(training, parts, pairs)
         self.features: Sequence[Feature] = [*source.numbers, *levels]
         self.layout = Layout.of([feature.bins for feature in self.features])
         self.constraints = feature_constraints(source.constraints, self.features)
@@ -130,22 +149,23 @@ class MemoryFold:
         self.training_totals = training.totals(loss)
         self.held_out_totals = held_out.totals(loss) if held_out else Totals(1.0, 0.0)
 
-    def _level_features(self, training: Part, parts: NDArray) -> list[LevelFeature]:
+    def _level_features(self, training: Part, parts: NDArray, pairs: Sequence[Pair]) -> list[LevelFeature]:
         if not training.categories.columns:
             return []
         (loss, units), target = (self.objective.loss, self.objective.units), training.target
         _, gradient, curvature = loss.evaluate(target.y, target.scores(self.objective.start))
         terms = np.vstack([curvature.mean(axis=0) * units.curvature, gradient * (units.gradient / loss.outputs)])
         terms = encoding.whole_numbers(target.weighted(terms), len(target))
-        return [
-            feature
-            for index, cells in training.categories.columns.items()
-            for feature in encoding.level_features(
-                index,
-                encoding.level_sums(cells, len(self._source.task.schema.columns[index].levels), parts, terms),
-                self._source.max_bins,
-            )
-        ]
+        columns, features = self._source.task.schema.columns, []
+        sources: list[int | Pair] = [*training.categories.columns, *pairs]
+        for source in sources:
+            if isinstance(source, Pair):
+                cells, levels = source.cells(training.categories), len(source.keys)
+            else:
+                cells, levels = training.categories.column(source), len(columns[source].levels)
+            sums = encoding.level_sums(cells, levels, parts, terms)
+            features += encoding.level_features(source, sums, self._source.max_bins)
+        return features
 
     def shard(self, trees: int, nodes: int) -> MemoryShard:
         shard = MemoryShard(self._binned, self.objective, trees, nodes, self.crew)
@@ -159,6 +179,14 @@ class MemoryFold:
         examples = self._source.validation if self.held_out_rows is None else self._source.examples
         self._add_earlier_rounds(scored, self._held_out[1], examples, self.held_out_rows)
         return scored
+
+    def scores_of(self, forest: Forest) -> NDArray:
+        """The held-out rows' scores under trees that were grown on this fold."""
+        scored = self.held_out(1)
+        assert scored is not None
+        assert self._held_out is not None
+        forest.add_to(scored.scores, self._held_out[1], len(self._held_out[0]), self.crew)
+        return scored.scores
 
     def _add_earlier_rounds(
         self, scored: MemoryScores, own_codes: NDArray, examples: Examples | None, rows: NDArray | None

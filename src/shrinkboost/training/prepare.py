@@ -49,7 +49,7 @@ def warn_of_extreme_target(examples: Examples, objective: Objective) -> None:
     worst = int(by_row.argmax())
     if by_row[worst] > by_row.sum() / 2 > 0:
         warn(
-            f"The target in row {examples.row_numbers[worst]} is extreme ({examples.target.y[worst]:g}): that one outlier "
-            f"holds {by_row[worst] / by_row.sum():.0%} of the loss. If it is a mistake, correct it. If not, "
+            f"The target in row {examples.row_numbers[worst]} is extreme ({examples.target.y[worst]:g}): that one "
+            f"outlier holds {by_row[worst] / by_row.sum():.0%} of the loss. If it is a mistake, correct it. If not, "
             "loss='huber', 'absolute_error' or 'quantile' resists it."
         )

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/.installed
+	mkdir -p build
+	$(BIN)/shrinkboost fit examples/rand_health.csv --target visits --loss poisson -o build/visits.sb
+	$(BIN)/shrinkboost predict build/visits.sb examples/rand_health.csv -o build/visits.csv
+	head -n 4 build/visits.csv
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -rs -n 2
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@ .venv/.installed

@@ -1,0 +1,5 @@
+"""The methods that explain and defend a fitted estimator."""
+
+
+class Explaining:
+    pass

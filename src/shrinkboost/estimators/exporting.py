@@ -1,0 +1,5 @@
+"""The method that exports a fitted estimator."""
+
+
+class Exporting:
+    pass
