@@ -1,7 +1,6 @@
 """A table: whatever the user passed as X, behind one face."""
 
 import functools
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -89,10 +88,10 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
         return _from_matrix(X)
     if isinstance(X, Table):
         return X
-    if isinstance(X, str | os.PathLike):
-        from shrinkboost.data.files import read_file
+    from shrinkboost.data.files.source import as_file  # which itself builds tables
 
-        return read_file(X)
+    if file := as_file(X):
+        return file.table(schema)
     if isinstance(X, Mapping):
         columns = list(X.values())
         if (

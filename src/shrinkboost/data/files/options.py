@@ -1,0 +1,45 @@
+"""What a user can say about a file. Whatever is left as None is worked out from the file itself."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from shrinkboost.errors import SettingError
+
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: DateOrder | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+    quotes: bool | None = None
+    fill_short_rows: bool = False
+    sheet: str | None = None
+    blanks: Sequence[str] = ()
+    text: Sequence[str] = ()
+    drop: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("blanks", "text", "drop"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, tuple(map(str, [given] if isinstance(given, str | int | float) else given)))
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
+            raise SettingError(f"The separator must be one ASCII character, or 'tab'; not {self.separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise SettingError(f"The decimal mark must be '.' or ','; not {self.decimal!r}.")
+        if self.date_order not in (None, *get_args(DateOrder)):
+            raise SettingError(f"The date order must be 'dmy', 'mdy' or 'ymd'; not {self.date_order!r}.")
+        if self.skip_lines is not None and self.skip_lines < 0:
+            raise SettingError(f"The count of lines to skip must be 0 or more; not {self.skip_lines}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError as error:
+            raise SettingError(f"There is no encoding {self.encoding!r}. Try 'utf-8' or 'cp1252'.") from error
