@@ -47,6 +47,8 @@ def from_series(series: nw.Series, name: str) -> Values:
 
 def from_column(column: Any, name: str) -> Values:
     """The values of a series, an array or a list."""
+    if isinstance(column, nw.Series):
+        return from_series(column, name)
     if nw.dependencies.is_pandas_series(column):  # narwhals would cost more than the rest of a small prediction
         if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
             return from_array(column.to_numpy(), name)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import BLANK, FIRST_LEVEL, UNSEEN, Cells
+from shrinkboost.data.hashing import hashed_cells
+from shrinkboost.data.stand_ins import StandIns
 from shrinkboost.data.table import Table
 from shrinkboost.data.values import Kind, Values, as_numbers, level_name
 from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
@@ -32,6 +34,8 @@ class Column:
     name: str
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
+    buckets: int = 0  # if not 0, what is not among the levels is hashed, and the cells are a sparse matrix
+    words: bool = False  # whether a hashed value is split into words first
 
     @classmethod
     def infer(cls, name: str, values: Values, categorical: bool) -> "Column":
@@ -48,6 +52,8 @@ class Column:
         if self.kind != "category":
             return as_numbers(values, self.kind, f"Column {self.name!r}", first_row)
         labels, known = values.as_labels(), self._cell_by_level
+        if self.buckets:
+            return hashed_cells(labels, known, self.buckets, self.words)
         return labels.spread([known.get(level_name(level), UNSEEN) for level in labels.levels], BLANK, np.int32)
 
 
@@ -72,6 +78,8 @@ class Schema:
         if len(set(special.values())) < len(special):
             raise SettingError(f"One column cannot serve twice among {special}. Name each role's own column.")
         categorical = {table.position(key, "named in categorical_features") for key in roles.categorical}
+        if isinstance(table.names, StandIns) and table.matrix is not None and not special and not categorical:
+            return WideSchema.of(len(table.names))
         columns = tuple(
             Column(name)
             if table.matrix is not None and i not in categorical
@@ -160,9 +168,29 @@ class Schema:
 
     @classmethod
     def restore(cls, described: dict[str, Any]) -> "Schema":
+        if "width" in described:
+            return WideSchema.of(described["width"])
         columns = tuple(Column(**(column | {"levels": tuple(column["levels"])})) for column in described["columns"])
         schema = cls(tuple(described["names"]), columns, described["named"], described["exposure"], described["offset"])
         used = {schema.exposure, schema.offset, *(column.name for column in columns)} - {None}
         if not used <= set(schema.names) or any(column.kind not in get_args(Kind) for column in columns):
             raise ValueError("its columns do not agree")
         return schema
+
+
+class WideSchema(Schema):
+    """The schema of a matrix of very many numbers with no special column. Nothing in it is listed."""
+
+    categories = _not_plain = cast(Any, ())
+
+    @classmethod
+    def of(cls, width: int) -> "WideSchema":
+        if type(width) is not int or not 0 < width <= 1 << 31:
+            raise DataError(f"A matrix may have from 1 to 2^31 columns, not {width!r}.")
+        return cls(cast(Any, StandIns(width)), cast(Any, StandIns(width, Column)), named=False)
+
+    def locate(self, table: Table) -> dict[str, int]:
+        return {} if table.names == self.names and table.matrix is not None else super().locate(table)
+
+    def describe(self) -> dict[str, Any]:
+        return {"width": len(self.names)}

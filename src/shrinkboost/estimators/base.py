@@ -62,7 +62,7 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
 
     @staticmethod
     def _gather(X: Any, y: Any, sample_weight: Any) -> Given:
-        if hasattr(y, "__array__") and np.shape(y)[1:] == (1,):
+        if hasattr(y, "__array__") and getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         return Given.gather(X, y, sample_weight)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkboost.errors import SettingError, suggestion
 from shrinkboost.losses import links
-from shrinkboost.losses.classification import Logistic, Softmax
+from shrinkboost.losses.classification import Hinge, Logistic, Softmax
 from shrinkboost.losses.custom import CustomLoss, OwnLoss
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.regression import AbsoluteError, Huber, Quantile, SquaredError, Tweedie
@@ -41,9 +41,10 @@ def classification_loss(loss: Any, classes: int) -> Loss:
         if classes > 2:
             raise SettingError(f"A custom loss serves two classes, and the target has {classes}. Use loss='log_loss'.")
         return OwnLoss("custom", link=links.LOGIT, function=loss if callable(loss) else loss.function)
-    if loss != "log_loss":
+    if loss not in ("log_loss", "hinge"):
         raise SettingError(f"loss={loss!r} is not a classification loss. Use 'log_loss', or a regressor.")
-    return Logistic(loss, link=links.LOGIT) if classes <= 2 else Softmax(loss, (0.0,) * classes, links.SOFTMAX)
+    for_two, for_more = (Hinge, Hinge) if loss == "hinge" else (Logistic, Softmax)
+    return for_two(loss, link=links.LOGIT) if classes <= 2 else for_more(loss, (0.0,) * classes, links.SOFTMAX)
 
 
 def describe_loss(loss: Loss) -> dict[str, Any]:

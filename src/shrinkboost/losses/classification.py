@@ -1,4 +1,4 @@
-"""Log loss, for two classes and for more."""
+"""The losses for classes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,3 +28,13 @@ class Softmax(Loss):
 
     def best_constant(self, statistics: Statistics) -> NDArray:
         return _log_shares(statistics, self.outputs)
+
+
+class Hinge(Loss):
+    """Its scores are margins. The link only picks the class, and gives no true probabilities."""
+
+    formula, metric, robust = formulas.HINGE, "hinge loss", True
+
+    def best_constant(self, statistics: Statistics) -> NDArray:
+        shares = np.exp(_log_shares(statistics, max(self.outputs, 2)))
+        return np.sign(shares[-self.outputs :] - 0.5)

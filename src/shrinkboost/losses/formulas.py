@@ -10,7 +10,7 @@ from shrinkboost.machine.functions import exp, log
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import Pointer, at
 
-SQUARED, PINBALL, HUBER, POISSON, GAMMA, TWEEDIE, LOGISTIC, SOFTMAX = range(8)
+SQUARED, PINBALL, HUBER, POISSON, GAMMA, TWEEDIE, LOGISTIC, SOFTMAX, HINGE = range(9)
 NO_FORMULA = -1  # a user's own loss, which Python evaluates
 
 Terms = tuple[float, float, float]
@@ -64,6 +64,14 @@ def logistic(y: float, score: float) -> Terms:
     rarer = odds * likelier
     value = log(1.0 + odds) + ((1.0 - y) * score if score > 0 else -y * score)
     return value, (1.0 - y) - rarer if score > 0 else rarer - y, rarer * likelier
+
+
+@inlined
+def hinge(y: float, score: float) -> Terms:
+    """It has no curvature, so rows count by their weight alone."""
+    sign = 2.0 * y - 1.0
+    shortfall = 1.0 - sign * score
+    return (shortfall, -sign, 1.0) if shortfall >= 0 else (0.0, 0.0, 1.0)
 
 
 @inlined
@@ -128,6 +136,9 @@ def evaluate_block(
         elif formula == TWEEDIE:
             for i in range(count):
                 value[i], gradient[i], curvature[i] = tweedie(y[i], score[i], parameter)
+        elif formula == HINGE:  # past two classes, each against the rest
+            for i in range(count):
+                value[i], gradient[i], curvature[i] = hinge(1.0 if y[i] == (k if outputs > 1 else 1) else 0.0, score[i])
         else:
             for i in range(count):
                 value[i], gradient[i], curvature[i] = logistic(y[i], score[i])
