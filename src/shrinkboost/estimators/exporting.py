@@ -1,5 +1,28 @@
 """The method that exports a fitted estimator."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 
 class Exporting:
-    pass
+    def export(
+        self: Any,
+        path: str | os.PathLike[str],
+        dialect: str | None = None,
+        table: str | Sequence[str] | None = None,
+        keep: str | Sequence[str] | None = None,
+    ) -> None:
+        """Write the model as ONNX or as one SQL SELECT, as `path` ends in .onnx or .sql. Both take the fit's columns.
+
+        For SQL, `dialect` is "duckdb" (the default), "postgresql" or "sqlite". `table` is the one to read: "data" by
+        default, with a dot after any schema, or as a list of such parts. `keep` names its columns to carry into the
+        result, such as an id.
+        """
+        from shrinkboost.export.writing import export_model
+
+        model = self._fitted
+        if model.task.classes is not None:
+            self.check("threshold")
+        export_model(replace(model, settings=self.storable()), path, dialect, table, keep)

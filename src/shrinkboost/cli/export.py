@@ -1,0 +1,25 @@
+"""`shrinkboost export`."""
+
+import click
+
+from shrinkboost.cli.flags import check_output
+from shrinkboost.export.writing import export_model
+from shrinkboost.model.storage import load_model
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("file", required=False, type=click.Path(dir_okay=False))
+@click.option("-o", "--output", type=click.Path(dir_okay=False), help="Another way to give FILE.")
+@click.option("--dialect", metavar="NAME", help="For SQL: duckdb (the default), postgresql or sqlite.")
+@click.option("--table", metavar="NAME", help="For SQL: the table to read, after any schema and a dot. Default: data.")
+@click.option("--keep", metavar="A,B", multiple=True, help="For SQL: columns to carry into the result, such as an id.")
+def export(
+    model_file: str, file: str | None, output: str | None, dialect: str | None, table: str | None, keep: tuple[str, ...]
+) -> None:
+    """Write MODEL as ONNX or as one SQL SELECT, as the name of FILE ends in .onnx or .sql."""
+    path = file or output
+    if not path or (file and output):
+        raise click.UsageError("Name one file to write, such as -o model.onnx or -o model.sql.")
+    check_output(path, model_file)
+    export_model(load_model(model_file), path, dialect, table, ",".join(keep).split(",") if keep else None)

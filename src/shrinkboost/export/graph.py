@@ -1,0 +1,82 @@
+"""An ONNX graph under construction. Values are known by their names."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from shrinkboost.data.cells import UNSEEN
+from shrinkboost.data.schema import Column
+from shrinkboost.export import ExportError
+from shrinkboost.export.levels import cells_by_text
+
+_ML = "ai.onnx.ml"
+_OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
+_BLANKS = ("", "None", "nan", "<NA>", "NaT")  # a tensor of text has no blank, and onnxruntime prints any other object
+
+
+def _attribute(name: str, value: Any) -> onnx.AttributeProto:
+    """An array of int64 or bool becomes a list, and any other a tensor."""
+    if not isinstance(value, np.ndarray):
+        return helper.make_attribute(name, value)
+    if value.dtype in (np.int64, np.bool_):  # `make_attribute` would inspect each entry
+        return onnx.AttributeProto(name=name, type=onnx.AttributeProto.INTS, ints=value.astype(np.int64).tolist())
+    return helper.make_attribute(name, numpy_helper.from_array(value))
+
+
+class Graph:
+    """`taken` are the names of its inputs, which its own names avoid."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self.model = helper.make_model(
+            onnx.GraphProto(name="shrinkboost"),
+            opset_imports=_OPSETS,
+            ir_version=helper.find_min_ir_version_for(_OPSETS),
+            producer_name="shrinkboost",
+        )
+        self._graph, self._taken = self.model.graph, set(taken)
+        self._names = (name for number in itertools.count() if (name := f"v{number}") not in self._taken)
+
+    def input(self, name: str, kind: int, meaning: str) -> None:
+        if not name:
+            raise ExportError("An ONNX input needs a name, and a column has none. Name or drop it, and fit again.")
+        self._graph.input.append(helper.make_tensor_value_info(name, kind, ["rows"], meaning))
+
+    def output(self, name: str, value: str, dtype: Any, *width: int) -> None:
+        while name in self._taken:
+            name += "_"
+        self._graph.node.append(helper.make_node("Identity", [value], [name]))
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._graph.output.append(helper.make_tensor_value_info(name, kind, ["rows", *width]))
+
+    def _value(self, given: Any) -> str:
+        if isinstance(given, str):
+            return given
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(given), name := next(self._names)))
+        return name
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node, and return its first output. Inputs that are not names are constants."""
+        outputs = [next(self._names) for _ in range(2 if operator == "TopK" else 1)]
+        node = self._graph.node.add(op_type=operator, input=list(map(self._value, inputs)), output=outputs)
+        node.name, node.domain = attributes.pop("name", ""), _ML * (operator in ("LabelEncoder", "TreeEnsemble"))
+        node.attribute.extend(_attribute(name, value) for name, value in attributes.items())
+        return outputs[0]
+
+    def upright(self, values: str) -> str:
+        """From (rows,) to (rows, 1)."""
+        return self("Unsqueeze", values, [1])
+
+    def cells(self, column: Column) -> str:
+        """A feature column's cells, (rows,)."""
+        if column.kind != "category":
+            return column.name
+        cells: Mapping[str, int] = cells_by_text(column, _BLANKS)
+        return self.lookup(column.name, np.array(list(cells.values())), keys_strings=list(cells))
+
+    def lookup(self, values: str, cells: NDArray[np.int64], **keys: Any) -> str:
+        return self("LabelEncoder", values, values_int64s=cells, default_int64=UNSEEN, **keys)

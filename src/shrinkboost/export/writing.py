@@ -1,0 +1,60 @@
+"""From a model and a file's name to the file."""
+
+import importlib.util
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from shrinkboost.atomic import replacing
+from shrinkboost.data.examples import Task
+from shrinkboost.export import ExportError
+from shrinkboost.export.sql import to_sql
+from shrinkboost.losses.custom import OwnLoss
+from shrinkboost.model.base import Model
+
+MAX_COLUMNS = 10_000  # each is an input of its own
+
+
+def _refuse_unfit(task: Task) -> None:
+    if isinstance(task.loss, OwnLoss):
+        raise ExportError("A model with a custom loss cannot be exported. Fit with a built-in loss, or use save().")
+    if len(columns := task.schema.columns) > MAX_COLUMNS:
+        raise ExportError(
+            f"An export takes at most {MAX_COLUMNS:,} columns, and this model has {len(columns):,}. Use save()."
+        )
+    if hashed := [repr(column.name) for column in columns if column.buckets]:
+        raise ExportError(
+            f"Hashed columns cannot be exported: {', '.join(hashed)}. "
+            "Drop them, or group their values into fewer levels, and fit again."
+        )
+
+
+def _onnx(model: Model) -> bytes:
+    if importlib.util.find_spec("onnx") is None:
+        raise ExportError('ONNX export needs the onnx package. In shrinkboost\'s folder, run: pip install ".[onnx]"')
+    from shrinkboost.export.onnx import to_onnx
+
+    return to_onnx(model)
+
+
+def export_model(
+    model: Model,
+    path: str | os.PathLike[str],
+    dialect: str | None = None,
+    table: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
+) -> None:
+    _refuse_unfit(model.task)
+    given = {"dialect": dialect, "table": table, "keep": [keep] if isinstance(keep, str) else keep}
+    options: dict = {name: value for name, value in given.items() if value is not None}
+    match Path(path).suffix.lower():
+        case ".sql":
+            content = to_sql(model, **options).encode()
+        case ".onnx" if options:
+            raise ExportError(f"{next(iter(options))} applies to SQL alone. Leave it out, or export to a .sql file.")
+        case ".onnx":
+            content = _onnx(model)
+        case _:
+            raise ExportError(f"The name {os.fspath(path)!r} does not tell the format. End it in .onnx or .sql.")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
