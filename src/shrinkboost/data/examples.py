@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
-from shrinkboost.data.frames import as_array, from_column
+from shrinkboost.data.frames import as_vector, from_column
+from shrinkboost.data.levels import Levels
 from shrinkboost.data.schema import Roles, Schema
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Values, as_numbers, level_name
@@ -36,7 +37,7 @@ class Given:
         table, values = _pick(as_table(X), y, "y")
         weight = None
         if sample_weight is not None:
-            if isinstance(sample_weight, int | float):
+            if isinstance(sample_weight, int | float | np.number):
                 sample_weight = np.full(table.rows, sample_weight)
             table, weights = _pick(table, sample_weight, "sample_weight")
             weight = as_numbers(weights, "number", "sample_weight", table.first_row).astype(np.float64)
@@ -48,31 +49,37 @@ class Given:
     def counted(self) -> NDArray[np.bool_]:
         return np.ones(self.table.rows, bool) if self.weight is None else self.weight > 0
 
+    def require_rows(self, purpose: str) -> None:
+        if not self.counted.any():
+            cause = "Every sample_weight is zero" if self.table.rows else "X has 0 rows"
+            raise DataError(f"{cause}, so there is nothing to {purpose}.")
+
     def classes(self) -> NDArray:
-        """The sorted labels of the rows that count."""
+        """The sorted labels of the rows that count: numbers, booleans or else text."""
         labels = (self.y if self.weight is None else self.y.take(self.counted)).as_labels()
         found = [labels.levels[place] for place in labels.used()]
+        if any(isinstance(label, float) and np.isinf(label) for label in found):
+            self.numbers(None)  # which refuses those rows
         if len(found) > 2 and any(isinstance(label, float) and not label.is_integer() for label in found):
             raise DataError(f"Unknown label type: continuous. {self.y_name} holds fractions, so use a regressor.")
         if len(found) > MAX_CLASSES:
             raise DataError(
                 f"{self.y_name} has {len(found):,} classes, and the limit is {MAX_CLASSES:,}. Is it an id, or a number?"
             )
-        if any(isinstance(label, str) for label in found):
+        if not all(isinstance(label, int | float | np.number | np.bool_) for label in found):
             return np.array(sorted({level_name(label) for label in found}), object)
         return np.array(sorted(found))
 
-    def numbers(self, classes: NDArray | None) -> NDArray:
-        """The target, or each label's place among the classes; NaN in rows that do not count."""
+    def numbers(self, classes: NDArray | None, allow_new: bool = False) -> NDArray:
+        """The target, or each label's place among the classes and -1 for a new one; NaN in rows that do not count."""
         first_row, counted = self.table.first_row, self.counted
         if classes is None:
             y = np.asarray(as_numbers(self.y, "number", self.y_name, first_row), np.float64)
         else:
-            labels, known = self.y.as_labels(), {level_name(label): place for place, label in enumerate(classes)}
-            places = [known.get(level_name(level), -1) for level in labels.levels]
-            y = labels.spread(places, np.nan, np.float64)
-            if (unknown := (y == -1) & counted).any():
-                shown, remedy = labels.spread(labels.levels, None, object), suggestion("", known)
+            labels, known = self.y.as_labels(), Levels(classes)
+            y = labels.spread(known.find(labels.levels, -1), np.nan, np.float64)
+            if not allow_new and (unknown := (y == -1) & counted).any():
+                shown, remedy = labels.spread(labels.levels, None, object), suggestion("", known.by_name)
                 refuse_rows(unknown, shown, f"{self.y_name} is not a class of the fit", remedy, first_row)
         remedy = "Remove those rows, or give them weight 0."
         refuse_rows(~np.isfinite(y) & counted, y, f"{self.y_name} is missing (NaN) or infinite", remedy, first_row)
@@ -83,11 +90,8 @@ def _pick(table: Table, source: Any, purpose: str) -> tuple[Table, Values]:
     if isinstance(source, str):
         position = table.position(source, f"named as {'the target' if purpose == 'y' else purpose}")
         return table.without(position), table.column(position)
-    if isinstance(source, list | tuple) or (len(getattr(source, "shape", ())) != 1 and hasattr(source, "__array__")):
-        source = as_array(source)
-        source = source[:, 0] if source.shape[1:] == (1,) else source
-    if len(getattr(source, "shape", (0,))) != 1 or not hasattr(source, "__len__"):
-        raise DataError(f"{purpose} should be a 1d array with a value for each row, or a column's name.")
+    if len(getattr(source, "shape", ())) != 1 and not hasattr(source, "chunks"):  # an Arrow column has no shape
+        source = as_vector(source, purpose)
     if len(source) != table.rows:
         raise DataError(f"X has {table.rows:,} rows but {purpose} has {len(source):,}. Give a value for each row.")
     return table, from_column(source, purpose)
@@ -105,9 +109,7 @@ class Task:
     def infer(cls, given: Given, roles: Roles, loss: Loss | Callable[[int], Loss]) -> "Task":
         """`loss` is a regression loss, or a function from the count of classes to a classification loss."""
         counted, table = given.counted, given.table
-        if not counted.any():
-            cause = "Every sample_weight is zero" if table.rows else "X has 0 rows"
-            raise DataError(f"{cause}, so there is nothing to learn from.")
+        given.require_rows("learn from")
         if roles.exposure is not None:
             exposure = table.column(table.position(roles.exposure, "named as the exposure"))
             counted &= as_numbers(exposure, "number", f"The exposure column {roles.exposure!r}") != 0
@@ -144,11 +146,13 @@ class Task:
         """A factor for each class, from "balanced" or a mapping of labels."""
         assert self.classes is not None
         if isinstance(class_weight, Mapping):
-            known = [level_name(label) for label in self.classes]
-            factors = {level_name(label): factor for label, factor in class_weight.items()}
-            if (unknown := factors.keys() - known) and not factors.keys() >= set(known):
-                raise SettingError(f"class_weight names {min(unknown)!r}, which is no class. {suggestion('', known)}")
-            return np.array([factors.get(name, 1.0) for name in known], np.float64)
+            known = Levels(self.classes)
+            places = known.find(class_weight, -1)
+            if -1 in places and len(set(places)) <= len(self.classes):  # with all classes named, a spare is no typo
+                unknown, hint = list(class_weight)[places.index(-1)], suggestion("", known.by_name)
+                raise SettingError(f"class_weight names {unknown!r}, which is no class. {hint}")
+            factors = dict(zip(places, class_weight.values(), strict=True))
+            return np.array([factors.get(place, 1.0) for place in range(len(self.classes))], np.float64)
         totals = np.bincount(target.y.astype(np.intp), target.weight, len(self.classes))
         return totals.mean() / np.where(totals > 0, totals, np.inf)
 

@@ -5,8 +5,19 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from shrinkboost.data.values import Labels, Numbers, Values, from_array, from_objects
-from shrinkboost.errors import CellTypeError
+from shrinkboost.data.values import (
+    EXACT_INTEGERS,
+    Labels,
+    Numbers,
+    Values,
+    from_array,
+    from_objects,
+    number_objects,
+    without_blank_levels,
+)
+from shrinkboost.errors import CellTypeError, DataError
+
+_FEW_ROWS = 1000  # Python numbers this many values sooner than Polars plans a query
 
 
 def _labels(series: nw.Series) -> Labels:
@@ -16,48 +27,88 @@ def _labels(series: nw.Series) -> Labels:
         codes, levels = native.array.factorize()
         return Labels(codes, levels.tolist())
     if series.implementation.is_polars():
+        if len(native) <= _FEW_ROWS:
+            return number_objects(native.to_list())
         text = series.cast(nw.String)
         levels = text.drop_nulls().unique().to_list()
         places = text.cast(nw.Enum(levels)).to_native().to_physical()
         return Labels(places.cast(int).fill_null(-1).to_numpy(), levels)
-    if series.dtype == nw.Categorical:
-        native = native.cast(native.type.value_type)
+    if series.dtype == nw.Categorical:  # Arrow cannot join dictionaries that hold a null, so they are undone
+        arrow, plain = nw.get_native_namespace(series), native.type.value_type
+        plain = arrow.large_string() if arrow.types.is_string_view(plain) else plain
+        native = native.cast(arrow.dictionary(native.type.index_type, plain)).cast(plain)
     coded = native.dictionary_encode().combine_chunks()
     return Labels(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
 
 
+def _integers(series: nw.Series) -> Values:
+    """With blanks, or of 128 bits, they have no array of their own."""
+    ends = series.min(), series.max()
+    if any(isinstance(end, int | np.integer) and abs(int(end)) > EXACT_INTEGERS for end in ends):
+        return from_objects(number_objects(series.to_list()))
+    return Numbers(series.cast(nw.Float64).to_numpy())
+
+
 def from_series(series: nw.Series, name: str) -> Values:
     dtype = series.dtype
+    if isinstance(dtype, nw.Float64 | nw.Float32):
+        return Numbers(series.to_numpy())
+    if isinstance(dtype, nw.String | nw.Categorical | nw.Enum):
+        return without_blank_levels(_labels(series))
     if dtype.is_nested():
         raise CellTypeError(f"Column {name!r} holds {dtype} values. Flatten or drop it.")
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        try:
-            labels = _labels(series)
-        except TypeError:  # pandas calls a column of objects text after a look at its first rows
-            return from_array(series.to_numpy(), name)
-        return from_objects(labels, name) if dtype == nw.String else labels
-    if dtype.is_numeric() or dtype.is_boolean():
-        plain = not (dtype.is_decimal() or dtype.is_float() or series.null_count()) or dtype == nw.Float32
-        values = (series if plain else series.cast(nw.Float64)).to_numpy()
-        return Numbers(values, "boolean" if dtype.is_boolean() else "number")
+    if dtype.is_integer():
+        plain = not (series.null_count() or isinstance(dtype, nw.Int128 | nw.UInt128))
+        return Numbers(series.to_numpy()) if plain else _integers(series)
+    if dtype.is_boolean():
+        return Numbers((series.cast(nw.Float64) if series.null_count() else series).to_numpy(), "boolean")
+    if dtype.is_numeric():
+        return Numbers(series.cast(nw.Float64).to_numpy())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     return from_array(np.asarray(series.to_numpy()), name)
+
+
+def _from_pandas(column: Any, name: str) -> Values:
+    """The commonest types go round narwhals, which would cost more than the rest of a small prediction."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        if dtype.kind != "O" or len(column) <= _FEW_ROWS:
+            return from_array(column.to_numpy(), name)
+        try:
+            codes, levels = column.factorize()
+        except TypeError:  # for the message that names the row
+            return from_array(column.to_numpy(), name)
+        return from_objects(Labels(codes, levels.tolist()))
+    if dtype.name == "category":
+        return Labels(column.array.codes, dtype.categories.tolist())
+    if dtype.name in ("str", "string") and len(column) <= _FEW_ROWS:
+        return without_blank_levels(number_objects(column.tolist()))
+    if dtype.name.startswith("period"):
+        return from_array(column.dt.to_timestamp().to_numpy(), name)
+    return from_series(nw.from_native(column, series_only=True), name)
 
 
 def from_column(column: Any, name: str) -> Values:
     """The values of a series, an array or a list."""
     if isinstance(column, nw.Series):
         return from_series(column, name)
-    if nw.dependencies.is_pandas_series(column):  # narwhals would cost more than the rest of a small prediction
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-            return from_array(column.to_numpy(), name)
-        if column.dtype.name == "category":
-            return Labels(column.array.codes, column.array.categories.tolist())
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
+    if nw.dependencies.is_pandas_series(column):
+        return _from_pandas(column, name)
+    if isinstance(series := nw.from_native(column, series_only=True, pass_through=True), nw.Series):
         return from_series(series, name)
-    return from_array(as_array(column), name)
+    return from_array(as_vector(column, name), name)
+
+
+def as_vector(data: Any, name: str) -> np.ndarray:
+    """A one-dimensional array, also from a table of one column."""
+    try:
+        array = as_array(data)
+    except ValueError:  # lists of unequal length
+        array = np.empty(())
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise DataError(f"{name} should be a 1d array with a value for each row.")
+    return array.reshape(-1)
 
 
 def as_array(data: Any) -> np.ndarray:

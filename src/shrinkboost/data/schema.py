@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import BLANK, FIRST_LEVEL, UNSEEN, Cells
 from shrinkboost.data.hashing import hashed_cells
+from shrinkboost.data.levels import Levels
 from shrinkboost.data.stand_ins import StandIns
 from shrinkboost.data.table import Table
 from shrinkboost.data.values import Kind, Values, as_numbers, level_name
@@ -27,6 +28,7 @@ class Roles:
     groups: Key | None = None
     time: Key | None = None
     categorical: Sequence[Key] = ()
+    mask_length: int | None = None  # if the categories were given as True or False for each column
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,16 @@ class Column:
         return cls(name, "category", tuple(sorted({level_name(labels.levels[place]) for place in labels.used()})))
 
     @cached_property
-    def _cell_by_level(self) -> dict[str, int]:
-        return {level: cell for cell, level in enumerate(self.levels, FIRST_LEVEL)}
+    def _cells(self) -> Levels:
+        return Levels(self.levels, FIRST_LEVEL)
 
     def read(self, values: Values, first_row: int = 0) -> NDArray:
         if self.kind != "category":
             return as_numbers(values, self.kind, f"Column {self.name!r}", first_row)
-        labels, known = values.as_labels(), self._cell_by_level
+        labels = values.as_labels()
         if self.buckets:
-            return hashed_cells(labels, known, self.buckets, self.words)
-        return labels.spread([known.get(level_name(level), UNSEEN) for level in labels.levels], BLANK, np.int32)
+            return hashed_cells(labels, self._cells.by_name, self.buckets, self.words)
+        return labels.spread(self._cells.find(labels.levels, UNSEEN), BLANK, np.int32)
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ class Schema:
         }
         if len(set(special.values())) < len(special):
             raise SettingError(f"One column cannot serve twice among {special}. Name each role's own column.")
+        if roles.mask_length not in (None, len(table.names)):
+            raise SettingError(
+                f"categorical_features has {roles.mask_length} entries for {len(table.names)} columns, "
+                "the target and the weights aside. Give one each, or give names."
+            )
         categorical = {table.position(key, "named in categorical_features") for key in roles.categorical}
         if isinstance(table.names, StandIns) and table.matrix is not None and not special and not categorical:
             return WideSchema.of(len(table.names))

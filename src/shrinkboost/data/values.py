@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from shrinkboost.errors import CellTypeError, DataError
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "category"]
+TRUTHS = {"true": 1, "false": 0}
+EXACT_INTEGERS = 1 << 53  # floats tell whole numbers apart up to here
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,17 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Labels:
-    """Unordered values: each row's place in `levels`, or -1 for a blank. Some levels may be unused."""
+    """Unordered values: each row's place in `levels`, or -1 for a blank. Some levels may be unused.
+
+    Whole numbers that have blanks and are too large for a float also take this form, with the kind "number".
+    """
 
     codes: NDArray[np.integer]
     levels: list[Any]
     kind: Kind = "category"
 
     def take(self, rows: NDArray | slice) -> "Labels":
-        return Labels(self.codes[rows], self.levels)
+        return Labels(self.codes[rows], self.levels, self.kind)
 
     def blanks(self) -> NDArray[np.bool_]:
         return self.codes < 0
@@ -83,6 +88,12 @@ def level_name(level: Any) -> str:
     return level.decode(errors="replace") if isinstance(level, bytes) else str(level)
 
 
+def number_objects(cells: list[Any]) -> Labels:
+    """Each distinct object is a level, in order of first appearance. Blanks are still among them."""
+    places: dict[Any, int] = {}
+    return Labels(np.array([places.setdefault(cell, len(places)) for cell in cells], np.intp), list(places))
+
+
 def from_array(array: NDArray, name: str) -> Values:
     """The values of a one-dimensional array."""
     match array.dtype.kind:
@@ -93,51 +104,63 @@ def from_array(array: NDArray, name: str) -> Values:
         case "M":
             return Numbers((array - np.datetime64(0, "s")) / np.timedelta64(1, "s"), "date")
         case "m":
-            return Numbers(array / np.timedelta64(1, "s"), "duration")
+            in_months = np.datetime_data(array.dtype)[0] in ("Y", "M")
+            return Numbers((array.astype("m8[s]") if in_months else array) / np.timedelta64(1, "s"), "duration")
         case "c":
             raise DataError(f"Complex data not supported: split column {name!r} into its real and imaginary parts.")
-    places: dict[Any, int] = {}
     try:
-        codes = np.fromiter((places.setdefault(cell, len(places)) for cell in array.tolist()), np.intp, len(array))
+        labels = number_objects(array.tolist())
     except TypeError as error:
         row = next(row for row, cell in enumerate(array) if cell.__hash__ is None or isinstance(cell, tuple))
         raise CellTypeError(
             f"Column {name!r} holds a {type(array[row]).__name__} in row {row}, "
             "but each argument must be a string, a date or a number. Flatten or drop the column."
         ) from error
-    return from_objects(Labels(codes, list(places)), name)
+    return from_objects(labels)
 
 
 def _is_blank(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
-def _seconds(moment: datetime.date) -> float:
+def seconds(moment: datetime.date) -> float:
     if not isinstance(moment, datetime.datetime):
         moment = datetime.datetime.combine(moment, datetime.time())
     return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
 
 
 def _time_of_day(time: datetime.time) -> float:
-    return _seconds(datetime.datetime.combine(datetime.date(1970, 1, 1), time))
+    return seconds(datetime.datetime.combine(datetime.date(1970, 1, 1), time))
 
 
 _OBJECT_KINDS: list[tuple[Any, Kind, Any]] = [
     (bool | np.bool_, "boolean", float),
     (numbers.Real | decimal.Decimal, "number", float),
-    (datetime.date, "date", _seconds),
+    (datetime.date, "date", seconds),
     (datetime.timedelta, "duration", datetime.timedelta.total_seconds),
     (datetime.time, "duration", _time_of_day),
 ]
 
 
-def from_objects(labels: Labels, name: str) -> Values:
+def without_blank_levels(labels: Labels) -> Labels:
+    kept = [place for place, level in enumerate(labels.levels) if type(level) is str or not _is_blank(level)]
+    if len(kept) == len(labels.levels):
+        return labels
+    places = np.full(len(labels.levels), -1)
+    places[kept] = range(len(kept))
+    return Labels(labels.spread(places, -1, np.intp), [labels.levels[place] for place in kept])
+
+
+def from_objects(labels: Labels) -> Values:
     """Python objects are numbers or dates if all of them are, and levels otherwise."""
-    kept = [place for place, level in enumerate(labels.levels) if not _is_blank(level)]
-    if len(kept) < len(labels.levels):
-        places = np.full(len(labels.levels), -1)
-        places[kept] = range(len(kept))
-        labels = Labels(labels.spread(places, -1, np.intp), [labels.levels[place] for place in kept])
+    labels = without_blank_levels(labels)
+    if labels.levels and isinstance(labels.levels[0], str):
+        return labels
+    if all(isinstance(level, int | np.integer) and not isinstance(level, bool) for level in labels.levels):
+        if any(abs(int(level)) > EXACT_INTEGERS for level in labels.levels):
+            return Labels(labels.codes, labels.levels, "number")
+        has_blanks = labels.blanks().any()
+        return Numbers(labels.spread(labels.levels, *((np.nan, np.float64) if has_blanks else (0, np.int64))))
     for classes, kind, convert in _OBJECT_KINDS:
         if all(isinstance(level, classes) for level in labels.levels):
             return Numbers(labels.spread(map(convert, labels.levels), np.nan, np.float64), kind)
@@ -146,21 +169,24 @@ def from_objects(labels: Labels, name: str) -> Values:
 
 def _parse(level: Any, kind: Kind) -> float:
     if kind == "date":
-        return _seconds(level if isinstance(level, datetime.date) else datetime.datetime.fromisoformat(level))
-    return float({"true": 1, "false": 0}.get(level_name(level).lower(), level))
+        return seconds(level if isinstance(level, datetime.date) else datetime.datetime.fromisoformat(level))
+    if kind == "duration" and ":" in level_name(level):
+        return _time_of_day(datetime.time.fromisoformat(level_name(level)))
+    return float(TRUTHS.get(level_name(level).lower(), level))
 
 
 def as_numbers(values: Values, kind: Kind, name: str, first_row: int = 0) -> NDArray:
     """Values that are expected to be of an ordered kind, as float32 or float64."""
+    suits = values.kind in (kind, "category") or {kind, values.kind} == {"number", "boolean"}
+    if not suits and not values.blanks().all():
+        raise DataError(f"{name} holds {values.kind}s where {kind}s are expected. Convert the column.")
     if isinstance(values, Numbers):
-        if kind != values.kind and {kind, values.kind} != {"number", "boolean"} and not values.blanks().all():
-            raise DataError(f"{name} holds {values.kind}s where {kind}s are expected. Convert the column.")
         return values.values if values.values.dtype in (np.float32, np.float64) else values.values.astype(np.float64)
     parsed = np.full(len(values.levels), np.nan)
     for place in values.used():
         try:
             parsed[place] = _parse(values.levels[place], kind)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             row = first_row + int(np.argmax(values.codes == place))
             raise DataError(
                 f"{name} holds {values.levels[place]!r} in row {row}, where a {kind} is expected. Correct or blank it."

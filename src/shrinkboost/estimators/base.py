@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from shrinkboost.data.examples import Given
-from shrinkboost.data.values import level_name
+from shrinkboost.data.table import as_table
 from shrinkboost.estimators.explaining import Explaining
 from shrinkboost.estimators.exporting import Exporting
 from shrinkboost.losses.custom import OwnLoss
 from shrinkboost.model.base import Model
 from shrinkboost.model.storage import save_model
-from shrinkboost.settings.common import CommonSettings
+from shrinkboost.settings.common import OWN_LOSS, CommonSettings
 
 _Documented = TypeVar("_Documented", bound=type[CommonSettings])
 
@@ -69,19 +69,30 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `shrinkboost.load` reads. An earlier file stays whole if this fails."""
-        save_model(replace(self._fitted, settings=self.storable()), path)
+        settings = self.storable()
+        if isinstance(self._fitted.task.loss, OwnLoss):  # lest a loaded estimator be fitted again with the default
+            settings["loss"] = self._fitted.task.loss.name
+        save_model(replace(self._fitted, settings=settings), path)
+
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> Given:
+        given = Given.gather(as_table(X, self._fitted.task.schema), y, sample_weight)
+        given.require_rows("score")
+        return given
 
 
 class Regressor(RegressorMixin, Estimator):
+    loss: Any
+
     def predict(self, X: Any) -> NDArray:
         """A value for each row: a total if the model has an exposure, and a column for each of several quantiles."""
         return self._fitted.predict(X, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
-        loss, chosen = self._fitted.task.loss, self.chosen_loss()
-        loss = chosen if isinstance(loss, OwnLoss) and isinstance(chosen, OwnLoss) else loss  # a file keeps no function
-        return loss.explained(*self._fitted.scored(Given.gather(X, y, sample_weight), self.n_jobs))
+        loss = self._fitted.task.loss
+        if isinstance(loss, OwnLoss) and loss.function is None and OWN_LOSS.accepts(self.loss):  # a file keeps none
+            loss = self.chosen_loss()
+        return loss.explained(*self._fitted.scored(self._to_score(X, y, sample_weight), self.n_jobs))
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -106,12 +117,13 @@ class Classifier(ClassifierMixin, Estimator):
         return self._labels(self.predict_proba(X))
 
     def _labels(self, probabilities: NDArray) -> NDArray:
-        self.check("threshold")
+        if not (type(self.threshold) is float and 0 <= self.threshold <= 1):  # the full check costs 10 µs
+            self.check("threshold")
         return self._fitted.labels(probabilities, self.threshold)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
-        given = Given.gather(X, y, sample_weight)
-        labels, places = given.y.as_labels(), {level_name(label): label for label in self.classes_}
-        truth = labels.spread([places.get(level_name(level)) for level in labels.levels], None, object)
-        return float(np.average(self.predict(given.table) == truth, weights=given.weight))
+        given = self._to_score(X, y, sample_weight)
+        places = np.nan_to_num(given.numbers(self.classes_, allow_new=True), nan=-1).astype(np.intp)
+        right = (places >= 0) & (self.predict(given.table) == self.classes_[places])
+        return float(np.average(right, weights=given.weight))

@@ -61,15 +61,21 @@ class Loss:
 
     def explained(self, target: Target, scores: NDArray) -> float:
         """The share of the best constant's loss that the scores remove."""
+        least, left = self.least(target), self.mean_loss(target, scores)
+        if self.link == links.LOG and not target.y.any():  # the best constant predicts 0, and so is perfect
+            return 0.0
         constant = self.mean_loss(target, target.scores(self.best_constant(Statistics(target.add_up))))
-        left = self.mean_loss(target, scores)
-        return 1 - left / constant if constant > 0 else float(left <= 0)
+        return 1 - (left - least) / (constant - least) if constant > least else float(left <= least)
+
+    def least(self, target: Target) -> float:
+        """The mean loss of a perfect prediction."""
+        return 0.0
 
     def check_target(self, y: NDArray, name: str, first_row: int = 0) -> None:
         """Refuse values that the loss is not defined for. Blanks pass."""
 
     def settled(self, statistics: Statistics) -> Self:
-        """The loss with any parameter that depends on the data filled in."""
+        """The loss with any parameter that depends on the data filled in. Rows that it cannot fit are refused."""
         return self
 
     def best_constant(self, statistics: Statistics) -> NDArray:

@@ -95,11 +95,17 @@ class Tweedie(Loss):
         expected = curvature + (self.power - 1) * gradient
         return expected - gradient, expected
 
-    def best_constant(self, statistics: Statistics) -> NDArray:
-        rate = statistics.mean(lambda part: part.y)
-        if rate == 0:
+    def settled(self, statistics: Statistics) -> Self:
+        if statistics.mean(lambda part: part.y) == 0:
             raise DataError(f"The target is 0 in every row, so {self.name} loss has nothing to fit.")
-        near = np.log(rate) - statistics.mean(lambda part: part.scores(0.0))
+        return self
+
+    def best_constant(self, statistics: Statistics) -> NDArray:
+        """A fold's training rows may all be 0. They get half a claim among them."""
+        rate = statistics.mean(lambda part: part.y)
+        near = np.log(rate or 0.5 / float(statistics.total_weight)) - statistics.mean(lambda part: part.scores(0.0))
+        if rate == 0:
+            return np.array([near])
         sums = statistics.means(lambda part: self.evaluate(part.y, part.scores(near))[1:, 0])
         observed, expected = self._observed_and_expected(*sums)
         return np.array([near + np.log(observed / expected)])

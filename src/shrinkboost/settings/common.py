@@ -20,7 +20,7 @@ _OPEN_SHARE = rules.number("a number between 0 and 1", lambda value: 0 < value <
 _QUANTILES = _OPEN_SHARE | Rule(
     "a rising list of them",
     lambda value: (
-        rules.is_list(value) and len(value) and all(map(_OPEN_SHARE.accepts, value)) and all(np.diff(value) > 0)
+        np.ndim(value) == 1 and len(value) and all(map(_OPEN_SHARE.accepts, value)) and all(np.diff(value) > 0)
     ),
     lambda text: [float(part) for part in rules.split(text)],
 )
@@ -49,9 +49,9 @@ class CommonSettings(Settings):
 
     def roles(self) -> Roles:
         named: list[Any] = [] if self.categorical_features is None else list(self.categorical_features)
-        if named and all(isinstance(key, bool | np.bool_) for key in named):
-            named = np.flatnonzero(named).tolist()
         special = {role: getattr(self, role, None) for role in ("exposure", "offset", "groups", "time")}
+        if named and all(isinstance(key, bool | np.bool_) for key in named):
+            return Roles(**special, categorical=np.flatnonzero(named).tolist(), mask_length=len(named))
         return Roles(**special, categorical=named)
 
     def seed(self) -> int:
