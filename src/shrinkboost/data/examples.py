@@ -134,7 +134,9 @@ class Task:
             refuse_rows((exposure == 0) & (y != 0) & counted, y, problem, remedy, table.first_row)
             counted &= exposure > 0
             y, weight = y / np.where(counted, exposure, 1), exposure if weight is None else exposure * weight
-        examples = Examples(schema.read(table, positions), Target(y, weight, offset), range(table.rows))
+        examples = Examples(
+            schema.read(table, positions), Target(y, weight, offset), range(table.rows), exposure=exposure
+        )
         if roles is not None:
             groups, time = (_keys(table, roles, role, counted) for role in ("groups", "time"))
             examples = replace(examples, groups=groups, time=time)
@@ -180,12 +182,13 @@ class Examples:
     row_numbers: NDArray | range  # in the user's table
     groups: NDArray | None = None
     time: NDArray | None = None
+    exposure: NDArray | None = None  # on its own; the target's weight includes it
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: NDArray) -> "Examples":
-        keys = (None if part is None else part[rows] for part in (self.groups, self.time))
+        keys = (None if part is None else part[rows] for part in (self.groups, self.time, self.exposure))
         numbers = rows if isinstance(self.row_numbers, range) else self.row_numbers[rows]
         return Examples(self.cells.take(rows), self.target.take(rows), numbers, *keys)
 

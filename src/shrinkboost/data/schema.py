@@ -56,7 +56,13 @@ class Column:
         labels = values.as_labels()
         if self.buckets:
             return hashed_cells(labels, self._cells.by_name, self.buckets, self.words)
-        return labels.spread(self._cells.find(labels.levels, UNSEEN), BLANK, np.int32)
+        cells = self._cells.find(labels.levels, UNSEEN)
+        if UNSEEN in cells:  # empty text is a blank, as in a file, unless the fit had it as a level
+            cells = [
+                BLANK if cell == UNSEEN and level == "" else cell
+                for cell, level in zip(cells, labels.levels, strict=True)
+            ]
+        return labels.spread(cells, BLANK, np.int32)
 
 
 @dataclass(frozen=True)
