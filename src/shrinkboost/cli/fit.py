@@ -6,7 +6,10 @@ import click
 
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
+from shrinkboost.cli.reading import Reading, print_notes, reading_flags
 from shrinkboost.data.examples import Given
+from shrinkboost.data.files.source import DataFile
+from shrinkboost.data.schema import Schema
 from shrinkboost.errors import counted
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
@@ -35,6 +38,13 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
 
 
+def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) -> Given:
+    """Held-out rows, whose columns are checked now and not after a long fit."""
+    given = Given.gather(file.table(schema), target, weight)
+    schema.read(given.table, schema.locate(given.table))
+    return given
+
+
 @click.command()
 @click.argument("data")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
@@ -43,17 +53,26 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
 @click.option("--validation", metavar="FILE", help="Rows that judge the automatic choices, in place of folds.")
 @click.option("--test", metavar="FILE", help="Rows to score the finished model on. They play no part in the fit.")
 @setting_flags(BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start",))
+@reading_flags
 def fit(
-    data: str, target: str, output: str, weight: str | None, validation: str | None, test: str | None, **flags: Any
+    data: str,
+    target: str,
+    output: str,
+    weight: str | None,
+    validation: str | None,
+    test: str | None,
+    reading: Reading,
+    **flags: Any,
 ) -> None:
     """Fit boosted trees to the file DATA, and save the model."""
-    check_output(output, data, validation, test)
-    given = Given.gather(data, target, weight)
-    held_out, tested = (Given.gather(path, target, weight) if path else None for path in (validation, test))
-    click.echo(
-        f"Read {counted(given.table.rows, 'row')} and {counted(len(given.table.names), 'column')} besides the target."
-    )
+    file, others = reading(data), [reading(path) if path else None for path in (validation, test)]
+    check_output(output, *(path for each in (file, *others) if each for path in each.paths()))
+    print_notes(file)
+    given = Given.gather(file, target, weight)
+    click.echo(f"Read {counted(given.table.rows, 'row')}.")
     settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
+    schema = Schema.infer(given.table, settings.roles()) if any(others) else None
+    held_out, tested = (_like_the_fit(each, schema, target, weight) if each else None for each in others)
     with watching() as watch:
         model = fit_boosted(settings, given, held_out, watch=watch)
         save_model(model, output)

@@ -1,45 +1,93 @@
 """`shrinkboost predict`."""
 
-import contextlib
-import csv
-import sys
+from collections.abc import Iterator
 
 import click
+import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.atomic import replacing
 from shrinkboost.cli.flags import check_output
-from shrinkboost.data.values import level_name
+from shrinkboost.cli.reading import Reading, column_list, reading_flags
+from shrinkboost.data.files.source import DataFile, batch_rows
+from shrinkboost.data.files.writing import writing
+from shrinkboost.data.schema import Schema
+from shrinkboost.data.table import Table
+from shrinkboost.data.unfamiliar import warning_once
+from shrinkboost.data.values import Labels, level_name
 from shrinkboost.model.base import Model
 from shrinkboost.model.storage import load_model
 
+_LABEL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
 
-def prediction_columns(model: Model, predicted: NDArray, threshold: float | None) -> dict[str, NDArray]:
-    if model.task.classes is not None:
-        labels = model.labels(predicted, model.settings.get("threshold", 0.5) if threshold is None else threshold)
-        names = [f"probability_{level_name(label)}" for label in model.task.classes]
-        return {"prediction": labels} | dict(zip(names, predicted.T, strict=True))
-    if predicted.ndim == 1:
-        return {"prediction": predicted}
-    return dict(zip((f"prediction_{share:g}" for share in model.task.loss.parameters), predicted.T, strict=True))
+
+def _own_columns(model: Model) -> dict[str, str]:
+    """The names and SQL types of what the model gives for a row."""
+    classes, loss = model.task.classes, model.task.loss
+    if classes is not None:
+        probabilities = [] if loss.name == "hinge" else [f"probability_{level_name(label)}" for label in classes]
+        return {"prediction": _LABEL_TYPES.get(classes.dtype.kind, "VARCHAR")} | dict.fromkeys(probabilities, "DOUBLE")
+    if loss.outputs == 1:
+        return {"prediction": "DOUBLE"}
+    return {f"prediction_{share:g}": "DOUBLE" for share in loss.parameters}
+
+
+def _own_values(model: Model, predicted: NDArray, threshold: float) -> list[NDArray | Labels]:
+    if (classes := model.task.classes) is None:
+        return list(np.atleast_2d(predicted.T))
+    places = predicted[:, 1] > threshold if len(classes) == 2 else predicted.argmax(axis=1)
+    return [Labels(places.astype(np.intp), classes.tolist()), *(() if model.task.loss.name == "hinge" else predicted.T)]
+
+
+def _threshold(model: Model, given: float | None) -> float:
+    if given is not None and len(() if model.task.classes is None else model.task.classes) != 2:
+        raise click.UsageError("--threshold serves a model of two classes, and this is not one. Leave it out.")
+    return model.settings.get("threshold", 0.5) if given is None else given
+
+
+def _kept_columns(file: DataFile, schema: Schema, keep: tuple[str, ...], own: dict[str, str]) -> dict[str, str]:
+    """Their names as the file spells them, and their SQL types."""
+    reader, kept = file.reader(schema, keep, verbatim=True), {}
+    table = Table(reader.names, 0, [].__getitem__, habits=reader.habits)
+    for position in (table.position(name, "named in --keep") for name in keep):
+        if (name := reader.names[position]).casefold() in map(str.casefold, own):
+            raise click.UsageError(f"The output has its own column {name!r}, so that cannot be kept. Rename it.")
+        kept[name] = reader.sql_types[position]
+    return kept
+
+
+def _kept_values(batches: Iterator[Table], names: list[str]) -> list[Labels]:
+    batch = next(batches)
+    return [batch.column(batch.names.index(name)).as_labels() for name in names]
 
 
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
-@click.option("-o", "--output", type=click.Path(dir_okay=False), help="Where to write; by default, standard output.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False), help="A .csv, .tsv, .csv.gz or .parquet file to write."
+)
+@click.option("--keep", multiple=True, callback=column_list, metavar="A,B", help="Columns to copy to the output.")
 @click.option("--threshold", type=click.FloatRange(0, 1), help="In place of a two-class model's own.")
 @click.option("--n-jobs", type=click.IntRange(1, 1024), help="Threads; by default, one for each core.")
-def predict(model_file: str, data: str, output: str | None, threshold: float | None, n_jobs: int | None) -> None:
-    """Write a prediction for each row of the file DATA, as CSV."""
-    check_output(output, model_file, data)
+@reading_flags
+def predict(
+    model_file: str,
+    data: str,
+    output: str | None,
+    keep: tuple[str, ...],
+    threshold: float | None,
+    n_jobs: int | None,
+    reading: Reading,
+) -> None:
+    """Predict each row of DATA, in order: by default as CSV on standard output."""
+    file, output = reading(data), None if output == "-" else output
+    check_output(output, model_file, *file.paths())
     model = load_model(model_file)
-    columns = prediction_columns(model, model.predict(data, n_jobs), threshold)
-    with contextlib.ExitStack() as stack:
-        file = (
-            stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8"))
-            if output
-            else sys.stdout
-        )
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        csv.writer(file, lineterminator="\n").writerows([list(columns), *rows])
+    schema, own, threshold = model.task.schema, _own_columns(model), _threshold(model, threshold)
+    kept = _kept_columns(file, schema, keep, own) if keep else {}
+    rows = batch_rows(len(schema.names) + 8 * len(kept | own))  # a cell of output is text, and so takes more room
+    copied = file.batches(rows, schema=schema, only=keep, verbatim=True)
+    with warning_once(), writing(output, kept | own) as write:
+        for batch in file.batches_to_predict(schema, rows):
+            values = _own_values(model, model.predict(batch, n_jobs), threshold)
+            write([*(_kept_values(copied, list(kept)) if kept else ()), *values])

@@ -43,10 +43,10 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_reading(**flags: Any) -> Any:
-        options = {field.name: flags.pop(field.name) for field in dataclasses.fields(Options)}
+        options = {field.name: flags.pop(field.name) for field in dataclasses.fields(Options) if field.name != "n_jobs"}
         options["text"] = (*options["text"], *(flags.get("categorical_features") or ()))
         try:
-            return command(reading=functools.partial(DataFile, **options), **flags)
+            return command(reading=functools.partial(DataFile, **options, n_jobs=flags.get("n_jobs")), **flags)
         except DataError as error:
             if re.search(r"\brow \d", str(error)):
                 raise DataError(f"{error} (Row 0 is the first row below the header.)") from error

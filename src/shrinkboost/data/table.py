@@ -4,13 +4,15 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
 
 import narwhals as nw
 import numpy as np
 
 from shrinkboost.data.frames import as_array, from_column
+from shrinkboost.data.names import Habits, respelt
+from shrinkboost.data.stand_ins import WIDE, StandIns
 from shrinkboost.data.values import Values, from_array
 from shrinkboost.errors import DataError, suggestion
 
@@ -28,6 +30,7 @@ class Table:
     named: bool = True  # False if the names are stand-ins for positions
     matrix: Any = None  # all columns at once, as a float array or a CSR matrix, if they came that way
     first_row: int = 0  # the number that messages give the first row, for a batch of a longer table
+    habits: Habits | None = None  # of the file that it came from
 
     def __post_init__(self) -> None:
         if self.named and len(set(self.names)) < len(self.names):
@@ -35,9 +38,10 @@ class Table:
             raise DataError(f"Column names must be unique, and {repeated!r} is a duplicate. Rename or drop one.")
 
     def position(self, key: str | int, purpose: str) -> int:
-        """Where a column is, given its name or its position."""
-        if str(key) in self.names:
-            return self.names.index(str(key))
+        """Where a column is, given its name or its position. In a file, case and spaces do not matter."""
+        name = str(key) if self.habits is None else respelt([str(key)], self.names)[0]
+        if name in self.names:
+            return self.names.index(name)
         if isinstance(key, int | np.integer) and 0 <= key < len(self.names):
             return int(key)
         hint = suggestion(key, self.names) if self.named else "An array's columns are given by position."
@@ -47,12 +51,12 @@ class Table:
         kept = [i for i in range(len(self.names)) if i != position]
         names = tuple(self.names[i] for i in kept) if self.named else stand_in_names(len(kept))
         matrix = None if self.matrix is None else self.matrix[:, kept]
-        return Table(names, self.rows, lambda i: self.column(kept[i]), self.named, matrix, self.first_row)
+        return replace(self, names=names, column=lambda i: self.column(kept[i]), matrix=matrix)
 
 
 @functools.lru_cache(maxsize=8)
 def stand_in_names(count: int) -> tuple[str, ...]:
-    return tuple(f"x{i}" for i in range(count))
+    return cast(Any, StandIns(count)) if count > WIDE else tuple(f"x{i}" for i in range(count))
 
 
 def _from_columns(names: Sequence[Any], rows: int, column: Callable[[int], Any], matrix: Any = None) -> Table:
@@ -71,12 +75,13 @@ def _from_matrix(X: Any) -> Table:
             f"X must be a table, of 2 dimensions, but has {X.ndim}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
+    exact = X if X.dtype.kind in "iu" and X.dtype.itemsize == 8 else None  # a float would merge ids past 2^53
     if X.dtype.kind in "iub" or X.dtype.char in "eg" or (X.dtype.kind == "f" and not X.dtype.isnative):
         X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
     X, names = X.tocsr() if sparse else X, stand_in_names(X.shape[1])
 
     def column(i: int) -> Values:
-        return from_array(X[:, [i]].toarray()[:, 0] if sparse else X[:, i], names[i])
+        return from_array(X[:, [i]].toarray()[:, 0] if sparse else (X if exact is None else exact)[:, i], names[i])
 
     numeric = X.dtype.kind == "f"
     return Table(names, X.shape[0], column if numeric else functools.cache(column), False, X if numeric else None)
@@ -85,14 +90,18 @@ def _from_matrix(X: Any) -> Table:
 def as_table(X: Any, schema: "Schema | None" = None) -> Table:
     """A fitted model's `schema` decides the types of a file's columns."""
     if isinstance(X, np.ndarray):
-        return _from_matrix(X)
+        return _from_matrix(X) if X.dtype.names is None else as_table({name: X[name] for name in X.dtype.names})
     if isinstance(X, Table):
         return X
     from shrinkboost.data.files.source import as_file  # which itself builds tables
 
     if file := as_file(X):
         return file.table(schema)
-    if isinstance(X, Mapping):
+    if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # SciPy's DOK matrix is a mapping too
         columns = list(X.values())
         if (
             len(lengths := {len(column) if hasattr(column, "__len__") else -1 for column in columns}) != 1
@@ -101,7 +110,7 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
             raise DataError("A dictionary's columns must be lists or arrays of one length.")
         return _from_columns(list(X), lengths.pop(), columns.__getitem__)
     if nw.dependencies.is_pandas_dataframe(X):  # not through narwhals, which wants names that are text
-        floats = {dtype.name for dtype in set(X.dtypes)} in ({"float32"}, {"float64"})
+        floats = set(X.dtypes.to_numpy()) in ({np.dtype(np.float32)}, {np.dtype(np.float64)})
         return _from_columns(X.columns, len(X), lambda i: X[X.columns[i]], X.to_numpy() if floats else None)
     try:
         frame = nw.from_native(X, pass_through=True)

@@ -1,13 +1,21 @@
 """What a user can say about a file. Whatever is left as None is worked out from the file itself."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from shrinkboost.errors import SettingError
+from shrinkboost.errors import DataError, SettingError
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+MAX_COLUMNS = 100_000
+MAX_LINE = 1 << 24  # bytes
+
+
+def check_width(columns: int, file: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(f"{file} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Use a sparse matrix.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +32,7 @@ class Options:
     blanks: Sequence[str] = ()
     text: Sequence[str] = ()
     drop: Sequence[str] = ()
+    n_jobs: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("blanks", "text", "drop"):
@@ -31,8 +40,8 @@ class Options:
             object.__setattr__(self, name, tuple(map(str, [given] if isinstance(given, str | int | float) else given)))
         if self.separator in ("tab", r"\t"):
             object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
-            raise SettingError(f"The separator must be one ASCII character, or 'tab'; not {self.separator!r}.")
+        if self.separator is not None and not re.fullmatch(r'(?![\r\n".+\w-])[\x01-\x7f]', self.separator):
+            raise SettingError(f"The separator must be one ASCII sign, such as ';', or 'tab'; not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise SettingError(f"The decimal mark must be '.' or ','; not {self.decimal!r}.")
         if self.date_order not in (None, *get_args(DateOrder)):
