@@ -166,3 +166,10 @@ def batch_rows(columns: int) -> int:
 def as_file(X: Any) -> DataFile | None:
     """X as a file, if it is one or a path."""
     return X if isinstance(X, DataFile) else DataFile(X) if isinstance(X, str | os.PathLike) else None
+
+
+def opened(X: Any, categorical: Sequence[Any], n_jobs: int | None) -> Any:
+    """A path as a file that follows an estimator's settings. Any other X stays as it is."""
+    if isinstance(X, str | os.PathLike):
+        return DataFile(X, text=[key for key in categorical if isinstance(key, str)], n_jobs=n_jobs)
+    return X
