@@ -69,7 +69,7 @@ def test_a_moment_on_a_threshold_and_beside_it(runtime, agrees):
         pa.array([0.1, 7.0, np.nan], pa.float32()),
         pa.array([decimal.Decimal("0.10"), decimal.Decimal("70.00"), None]),
         pa.array([DAY.date(), datetime.date(1950, 1, 1), None]),
-        pa.array([*MOMENTS, None]),
+        pa.array([*MOMENTS, DAY + datetime.timedelta(seconds=0.25), None]),
         pa.array([*MOMENTS, None], pa.timestamp("us", "UTC")),
     ],
     ids=lambda values: str(values.type),
@@ -83,10 +83,24 @@ def test_a_level_may_arrive_as_a_number_or_as_text(runtime, agrees, values):
     agrees(runtime, told_apart(pa.array(["7", "8", "8.5", "x"])), pa.table({"c": values}))
 
 
-def test_an_empty_text_is_a_blank(runtime):
-    estimator = told_apart(pa.array(["a", "b", None]))
-    found = runtime.predict(estimator, pa.table({"c": ["", None]}))["prediction"]
-    assert found[0] == found[1]
+@pytest.mark.parametrize(
+    ("levels", "values"),
+    [
+        (["01234", "1.10", "1e-5", "x"], [1234.0, 1.1, 0.00001]),
+        (["01234", "007", "07"], [1234, 7]),
+        (["True", "False"], [True, False]),
+        (["0", "1", "2"], [True, False]),
+        (["2020-02-29 10:00", "20200229T000130"], MOMENTS),
+        (["a", "b", None], ["", None]),
+    ],
+    ids=str,
+)
+def test_a_level_is_found_by_what_it_spells(runtime, agrees, levels, values):
+    agrees(runtime, told_apart(pa.array(levels)), pa.table({"c": values}))
+
+
+def test_text_keeps_its_spelling_in_a_database(database, agrees):
+    agrees(database, told_apart(pa.array(["01234", "1.10", "x"])), pa.table({"c": ["1234", "1.1", "1.10"]}))
 
 
 def test_many_levels(runtime, agrees):

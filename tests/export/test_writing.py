@@ -46,6 +46,7 @@ def test_a_model_of_an_array_takes_numbered_columns(onnx):
         ("m.sql", {"dialect": "sqlit"}, "Did you mean 'sqlite'"),
         ("m.sql", {"table": "a..b"}, "is not a name"),
         ("m.sql", {"table": "a\0"}, "NUL"),
+        ("m.sql", {"table": "a\ud800"}, "not valid Unicode"),
         ("m.sql", {"keep": "prediction"}, "also a column of the result"),
     ],
 )

@@ -3,6 +3,7 @@
 import click
 
 from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.reading import column_list
 from shrinkboost.export.writing import export_model
 from shrinkboost.model.storage import load_model
 
@@ -13,7 +14,7 @@ from shrinkboost.model.storage import load_model
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Another way to give FILE.")
 @click.option("--dialect", metavar="NAME", help="For SQL: duckdb (the default), postgresql or sqlite.")
 @click.option("--table", metavar="NAME", help="For SQL: the table to read, after any schema and a dot. Default: data.")
-@click.option("--keep", metavar="A,B", multiple=True, help="For SQL: columns to carry into the result, such as an id.")
+@click.option("--keep", metavar="A,B", multiple=True, callback=column_list, help="For SQL: columns to carry along.")
 def export(
     model_file: str, file: str | None, output: str | None, dialect: str | None, table: str | None, keep: tuple[str, ...]
 ) -> None:
@@ -22,4 +23,4 @@ def export(
     if not path or (file and output):
         raise click.UsageError("Name one file to write, such as -o model.onnx or -o model.sql.")
     check_output(path, model_file)
-    export_model(load_model(model_file), path, dialect, table, ",".join(keep).split(",") if keep else None)
+    export_model(load_model(model_file), path, dialect, table, keep or None)

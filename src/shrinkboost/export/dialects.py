@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import BLANK, UNSEEN
-from shrinkboost.data.values import Kind, level_name
+from shrinkboost.data.values import Kind
 from shrinkboost.export import ExportError
+from shrinkboost.export.levels import Spellings
 
 _TREES_AT_ONCE = 256  # bounds DuckDB's memory, which holds each step of a walk for 2,048 rows
 
@@ -77,13 +78,17 @@ class Dialect:
             column = f"extract(epoch FROM {column})"
         return f"nullif(CAST({column} AS float8), 'NaN'::float8)"
 
-    def level(self, column: str, cells: Mapping[str, int]) -> str:
-        """A category's cell."""
-        text = self._level_name(column)
-        found = self.lookup("level", cells)
-        return f"(SELECT CASE WHEN level IS NULL THEN {BLANK} ELSE {found} END FROM (SELECT {text} AS level) AS own)"
+    def level(self, column: str, levels: Spellings) -> str:
+        """A category's cell. The number 1234 finds the level "01234", and the text "1234" does not."""
+        is_number, name = self._level_name(column)
+        found = self.lookup(name, known := levels.with_numbers())
+        if known != levels.texts:
+            found = f"CASE WHEN {is_number} THEN {found} ELSE {self.lookup(name, levels.texts)} END"
+        blank = f"{column} IS NULL OR {is_number} AND lower({column}::text) IN ('nan', '-nan')"
+        return f"CASE WHEN {blank} THEN {BLANK} ELSE {found} END"
 
-    def _level_name(self, column: str) -> str:
+    def _level_name(self, column: str) -> tuple[str, str]:
+        """Whether the column's type is numeric, and its value as text. Whole numbers have no point."""
         raise NotImplementedError
 
     def lookup(self, text: str, cells: Mapping[str, int]) -> str:
@@ -135,17 +140,14 @@ class DuckDB(Dialect):
         texts = self.define("texts", f"SELECT\n{texts}", " AS MATERIALIZED")
         return f"{rows}, " + self.define("lists", f"SELECT\n{split}\nFROM {texts}", " AS MATERIALIZED")
 
-    def level(self, column: str, cells: Mapping[str, int]) -> str:
-        number = f"TRY_CAST({column} AS float8)"
-        inexact = f"typeof({column}) IN ('DOUBLE', 'FLOAT') OR typeof({column}) LIKE 'DECIMAL%'"
-        text = (
-            f"CASE WHEN {inexact} THEN CASE WHEN {number} = trunc({number}) AND abs({number}) < 1e38 "
-            f"THEN TRY_CAST({number} AS hugeint)::text ELSE {number}::text END "
+    def _level_name(self, column: str) -> tuple[str, str]:
+        number, inexact = f"TRY_CAST({column} AS float8)", "DOUBLE|FLOAT|DECIMAL.*"
+        return f"typeof({column}) ~ '{inexact}|.*INT|U?INTEGER'", (
+            f"CASE WHEN typeof({column}) ~ '{inexact}' THEN CASE WHEN {number} = trunc({number}) "
+            f"AND abs({number}) < 1e38 THEN TRY_CAST({number} AS hugeint)::text ELSE {number}::text END "
             f"WHEN typeof({column}) = 'TIMESTAMP WITH TIME ZONE' "
             f"THEN make_timestamp(epoch_us(TRY_CAST({column} AS timestamptz)))::text ELSE {column}::text END"
         )
-        blank = f"{column} IS NULL OR ({inexact}) AND isnan({number})"
-        return f"CASE WHEN {blank} THEN {BLANK} ELSE {self.lookup(text, cells)} END"
 
     def lookup(self, text: str, cells: Mapping[str, int]) -> str:
         place = f"enum_code(TRY_CAST({text} AS ENUM({', '.join(map(self.text, cells))})))::integer + 1"
@@ -178,12 +180,13 @@ class PostgreSQL(Dialect):
         """An E string reads the same whatever standard_conforming_strings is."""
         return "E" + _quoted(text.replace("\\", "\\\\"), "'") if "\\" in text else _quoted(text, "'")
 
-    def _level_name(self, column: str) -> str:
+    def _level_name(self, column: str) -> tuple[str, str]:
+        """Through text, the one type that any other can be cast to."""
         text = f"{column}::text"
-        real, decimal = f"{text}::real::float8", f"nullif({text}, 'NaN')::numeric"
-        return (
-            f"CASE pg_typeof({column}) WHEN 'real'::regtype THEN nullif({real}::text, 'NaN')::numeric::text "
-            f"WHEN 'float8'::regtype THEN {decimal}::text WHEN 'numeric'::regtype THEN trim_scale({decimal})::text "
+        return f"pg_typeof({column}) = ANY('{{int2,int4,int8,real,float8,numeric}}'::regtype[])", (
+            f"CASE pg_typeof({column}) WHEN 'real'::regtype THEN {text}::real::float8::text::numeric::text "
+            f"WHEN 'float8'::regtype THEN {text}::numeric::text "
+            f"WHEN 'numeric'::regtype THEN trim_scale({text}::numeric)::text "
             f"WHEN 'timestamptz'::regtype THEN ({text}::timestamptz AT TIME ZONE 'UTC')::text ELSE {text} END"
         )
 
@@ -234,19 +237,10 @@ class SQLite(Dialect):
             )
         return f"CASE {good} WHEN ifnull({column}, '') <> '' THEN {refusal} END"
 
-    def level(self, column: str, cells: Mapping[str, int]) -> str:
-        """A number does not equal its text, so a level that is named as one is listed both ways."""
-        numbers = [(key, cell) for text, cell in cells.items() if (key := self._number_named(text))]
-        return f"CASE WHEN {column} IS NULL THEN {BLANK} ELSE {self.lookup(f'+{column}', cells, numbers)} END"
-
-    def _number_named(self, text: str) -> str | None:
-        for kind in (int, float):
-            try:
-                if level_name(number := kind(text)) == text and number == number:
-                    return text if kind is int else self.real(number)
-            except ValueError:
-                continue
-        return None
+    def level(self, column: str, levels: Spellings) -> str:
+        """The plus sign keeps SQLite from converting between numbers and text as it compares."""
+        numbers = [(self.label(number), cell) for number, cell in levels.numbers.items()]
+        return f"CASE WHEN {column} IS NULL THEN {BLANK} ELSE {self.lookup(f'+{column}', levels.texts, numbers)} END"
 
     def lookup(self, text: str, cells: Mapping[str, int], numbers: Sequence[tuple[str, int]] = ()) -> str:
         """SQLite indexes the table for the length of the query."""

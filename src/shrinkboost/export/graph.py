@@ -1,7 +1,7 @@
 """An ONNX graph under construction. Values are known by their names."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,14 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from shrinkboost.data.cells import UNSEEN
+from shrinkboost.data.cells import BLANK, UNSEEN
 from shrinkboost.data.schema import Column
 from shrinkboost.export import ExportError
-from shrinkboost.export.levels import cells_by_text
+from shrinkboost.export.levels import Spellings
 
 _ML = "ai.onnx.ml"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
-_BLANKS = ("", "None", "nan", "<NA>", "NaT")  # a tensor of text has no blank, and onnxruntime prints any other object
+_BLANKS = ("None", "nan", "<NA>", "NaT")  # a tensor of text has no blank, and onnxruntime prints any other object
 
 
 def _attribute(name: str, value: Any) -> onnx.AttributeProto:
@@ -75,7 +75,7 @@ class Graph:
         """A feature column's cells, (rows,)."""
         if column.kind != "category":
             return column.name
-        cells: Mapping[str, int] = cells_by_text(column, _BLANKS)
+        cells = dict.fromkeys(_BLANKS, BLANK) | Spellings.of(column).with_numbers()
         return self.lookup(column.name, np.array(list(cells.values())), keys_strings=list(cells))
 
     def lookup(self, values: str, cells: NDArray[np.int64], **keys: Any) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from shrinkboost.data.schema import Schema
 from shrinkboost.export import ExportError
 from shrinkboost.export.dialects import Dialect
-from shrinkboost.export.levels import cells_by_text
+from shrinkboost.export.levels import Spellings
 
 _FAN = 40  # operands between brackets, which keeps a long sum far below any engine's limit on depth
 
@@ -36,7 +36,7 @@ class Query:
         """A feature column as its cells, for the first stage."""
         column = schema.columns[index]
         if column.kind == "category":
-            return self.sql.level(self.given(column.name), cells_by_text(column))
+            return self.sql.level(self.given(column.name), Spellings.of(column))
         return self.sql.number(self.given(column.name), column.name, column.kind)
 
     def _select(self, entries: Sequence[str]) -> str:

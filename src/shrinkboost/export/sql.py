@@ -5,16 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shrinkboost.data.values import level_name
 from shrinkboost.errors import suggestion
 from shrinkboost.export import ExportError, linear, sql_trees
 from shrinkboost.export.dialects import DIALECTS, Dialect
 from shrinkboost.export.query import Query, chained
 from shrinkboost.losses import links
-from shrinkboost.losses.classification import Hinge
 from shrinkboost.model.base import Model
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.linear import LinearModel
+from shrinkboost.model.results import result_names
 
 _LARGEST_POWER = float(np.log(sys.float_info.max))
 _LEAST_POWER = -700  # leaves room to divide the result by the count of classes
@@ -42,13 +41,11 @@ def _scores(query: Query, model: Model) -> list[str]:
     return linear.sql_scores(query, model)
 
 
-def _values(query: Query, model: Model, scores: list[str]) -> dict[str, str]:
+def _values(query: Query, model: Model, scores: list[str]) -> list[str]:
     sql, loss = query.sql, model.task.loss
     ordered = scores if len(scores) == 1 else [sql.ranked(scores, rank) for rank in range(len(scores))]
     values = [_exp(sql, each) if loss.link == links.LOG else each for each in ordered]
-    names = ["prediction"] if len(scores) == 1 else [f"prediction_{share:g}" for share in loss.parameters]
-    exposure = "" if model.task.schema.exposure is None else " * row_exposure"
-    return {name: value + exposure for name, value in zip(names, values, strict=True)}
+    return values if model.task.schema.exposure is None else [f"{value} * row_exposure" for value in values]
 
 
 def _probabilities(query: Query, classes: int, scores: list[str]) -> list[str]:
@@ -64,7 +61,7 @@ def _probabilities(query: Query, classes: int, scores: list[str]) -> list[str]:
     return [f"{name} / total" for name in powers]
 
 
-def _classes(query: Query, model: Model, scores: list[str]) -> dict[str, str]:
+def _classes(query: Query, model: Model, scores: list[str]) -> list[str]:
     assert model.task.classes is not None
     sql, classes = query.sql, model.task.classes.tolist()
     shares = {f"p{k}": each for k, each in enumerate(_probabilities(query, len(classes), scores))}
@@ -77,10 +74,7 @@ def _classes(query: Query, model: Model, scores: list[str]) -> dict[str, str]:
         choices = " ".join(f"WHEN {share} THEN {label}" for share, label in zip(shares, labels, strict=True))
         query.stage("top", {name: name for name in shares} | {"top": sql.ranked(list(shares), len(shares) - 1)})
         chosen = f"CASE top {choices} END"
-    names = (f"probability_{level_name(label)}" for label in classes)
-    return {"prediction": chosen} | (
-        {} if isinstance(model.task.loss, Hinge) else dict(zip(names, shares, strict=True))
-    )
+    return [chosen, *shares]
 
 
 def to_sql(model: Model, dialect: str = "duckdb", table: str | Sequence[str] = "data", keep: Sequence[str] = ()) -> str:
@@ -103,7 +97,8 @@ def to_sql(model: Model, dialect: str = "duckdb", table: str | Sequence[str] = "
     offset = " + row_offset" if "offset" in special else ""
     scores = {f"score{k}": score + offset for k, score in enumerate(_scores(query, model))}
     query.stage("scores", scores)
-    results = (_values if model.task.classes is None else _classes)(query, model, list(scores))
+    values = (_values if model.task.classes is None else _classes)(query, model, list(scores))
+    results = dict(zip(result_names(model.task), values, strict=False))  # hinge loss names no probabilities
     if clash := sorted(kept.keys() & results.keys()):
         raise ExportError(f"keep names {clash[0]!r}, which is also a column of the result. Leave it out.")
     return query.finish(kept | results)

@@ -37,6 +37,17 @@ def _onnx(model: Model) -> bytes:
     return to_onnx(model)
 
 
+def _content(model: Model, path: Path, options: dict) -> bytes:
+    match path.suffix.lower():
+        case ".sql":
+            return to_sql(model, **options).encode()
+        case ".onnx" if options:
+            raise ExportError(f"{next(iter(options))} applies to SQL alone. Leave it out, or export to a .sql file.")
+        case ".onnx":
+            return _onnx(model)
+    raise ExportError(f"The name {path.name!r} does not tell the format. End it in .onnx or .sql.")
+
+
 def export_model(
     model: Model,
     path: str | os.PathLike[str],
@@ -46,15 +57,11 @@ def export_model(
 ) -> None:
     _refuse_unfit(model.task)
     given = {"dialect": dialect, "table": table, "keep": [keep] if isinstance(keep, str) else keep}
-    options: dict = {name: value for name, value in given.items() if value is not None}
-    match Path(path).suffix.lower():
-        case ".sql":
-            content = to_sql(model, **options).encode()
-        case ".onnx" if options:
-            raise ExportError(f"{next(iter(options))} applies to SQL alone. Leave it out, or export to a .sql file.")
-        case ".onnx":
-            content = _onnx(model)
-        case _:
-            raise ExportError(f"The name {os.fspath(path)!r} does not tell the format. End it in .onnx or .sql.")
+    options = {name: value for name, value in given.items() if value is not None}
+    try:
+        content = _content(model, Path(path), options)
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise ExportError(f"A name or a level is not valid Unicode, near {near!a}. Mend it and fit again.") from error
     with replacing(path) as draft:
         draft.write_bytes(content)
