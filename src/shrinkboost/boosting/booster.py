@@ -64,6 +64,10 @@ class Booster:
         self._move(rate * step)
         self.rounds.append(Round(rate, [Term(tree, step) for tree in trees]))
 
+    @property
+    def _number(self) -> int:
+        return self._first_round + len(self.rounds)
+
     def _move(self, distance: float) -> None:
         sums = (self._shard.measure(self._values, distance, True) @ FIXED_POINT).tolist()
         self._gradient_sizes, self._curvatures = sums[SIZES::2], sums[SIZES + 1 :: 2]
@@ -74,7 +78,7 @@ class Booster:
 
     def _direction(self, place: int) -> Direction:
         """A shared tree is grown on a random mix of the classes' gradients, and then gets a value for each."""
-        seed = derive_seed(self._seed, self._first_round + len(self.rounds), place)
+        seed = derive_seed(self._seed, self._number, place)
         mix, gradient, curvature = self._one_output[place], self._gradient_sizes[place], self._curvatures[place]
         if self._shared:
             mix = np.random.default_rng(seed).permutation(np.resize(np.array([1, -1], np.float32), len(mix)))
@@ -87,7 +91,7 @@ class Booster:
     def _fit_tree(self, place: int) -> tuple[Tree, NDArray]:
         """A tree, and its leaves' summed gradients, curvatures and values, in the loss's own units."""
         loss, units, shard = self._loss, self._units, self._shard
-        nodes, depth = self._grower.grow(shard, self._direction(place), self._l2 * units.curvature)
+        nodes, depth = self._grower.grow(shard, self._direction(place), self._l2 * units.curvature, self._number)
         for rows in (shard, self.held_out):
             if rows is not None:
                 rows.find_leaves(place, nodes, depth)

@@ -11,6 +11,9 @@ from shrinkboost.shards.layout import TILE, Layout
 from shrinkboost.shards.protocol import Direction, Shard
 
 HISTOGRAM_BYTES = 1 << 28  # past this, a level's histograms are built in batches and not kept for the next
+_BEST, _RANDOM, _SYMMETRIC = [splitting.BEST], [splitting.RANDOM], [splitting.POOL, splitting.FOLLOW]
+# The searches of each splitter's trees, which take turns.
+_TURNS = {"best": [_BEST], "random": [_RANDOM], "symmetric": [_SYMMETRIC], "mixed": [_BEST, _RANDOM, _SYMMETRIC], "rs": [_RANDOM, _SYMMETRIC]}
 
 
 def most_nodes(shape: Shape, rows: int) -> int:
@@ -27,19 +30,20 @@ class Grower:
         self._room, self._candidates = layout.room(slots), np.zeros((slots, tiles), splitting.CANDIDATE)
         self._signs = np.zeros(tiles * TILE, np.float32)
         self._signs[: len(layout.features)] = constraints.monotone[layout.features]
-        self._rules = np.zeros(6)
+        self._turns = _TURNS[shape.splitter]
+        self._pooled = np.empty((2, layout.size * (_SYMMETRIC in self._turns)), np.float32)
+        self._rules = np.zeros(5)
         self._rules[splitting.MIN_ROWS] = shape.min_samples_leaf
         self._rules[splitting.FEATURE_SHARE] = shape.max_features
-        self._rules[splitting.RANDOM_CUTS] = shape.splitter == "random"
         self._rules[splitting.MONOTONE] = self._signs.any()
 
-    def grow(self, shard: Shard, direction: Direction, l2: float) -> tuple[NDArray, int]:
+    def grow(self, shard: Shard, direction: Direction, l2: float, turn: int) -> tuple[NDArray, int]:
         """The nodes of a new tree, and its depth. `l2` is in the shard's units of curvature."""
         self._rules[splitting.L2] = l2 * direction.curvature_scale
         self._rules[splitting.GAIN_UNIT] = direction.curvature_scale / direction.gradient_scale**2
         shard.plant(direction, self._rows)
-        first, last, depth = 0, 1, 0
-        while (size := self._split_level(shard, first, last, depth, direction.seed)) > last:
+        first, last, depth, passes = 0, 1, 0, self._turns[turn % len(self._turns)]
+        while (size := self._split_level(shard, first, last, depth, passes, direction.seed)) > last:
             if depth + 1 == self._shape.max_depth:
                 depth += 1
                 break
@@ -47,7 +51,7 @@ class Grower:
             first, last, depth = last, size, depth + 1
         return self._nodes[:size].view(np.uint8).copy().view(NODE), depth
 
-    def _split_level(self, shard: Shard, first: int, last: int, depth: int, seed: int) -> int:
+    def _split_level(self, shard: Shard, first: int, last: int, depth: int, passes: list[int], seed: int) -> int:
         """Choose the splits of nodes `first` to `last`, and return the tree's new size."""
         nodes, growth, rows, layout, slots = self._nodes, self._growth, self._rows, self._layout, len(self._room)
         subtract, size = depth > 0 and last < 2 * slots, last
@@ -56,10 +60,12 @@ class Grower:
             count = splitting.plan(nodes, growth, rows, start, stop, subtract, self._shape.min_samples_leaf, self._jobs)
             jobs = self._jobs[:count]
             shard.histograms(jobs, depth, self._room)
-            splitting.search(
-                self._crew, jobs, self._room, layout.starts, layout.features, self._signs, self._groups,
-                self._rules, seed, nodes, growth, rows, start, self._candidates,
-            )  # fmt: skip
+            self._pooled.fill(0)
+            for way in passes:
+                splitting.search(
+                    self._crew, jobs, self._room, layout.starts, layout.features, self._signs, self._groups,
+                    self._rules, way, seed, nodes, growth, rows, start, self._pooled, self._candidates,
+                )  # fmt: skip
             size = splitting.commit(
                 self._candidates, layout.features, self._signs, self._rules, nodes, growth, rows, start, stop, size
             )

@@ -13,13 +13,17 @@ from shrinkboost.shards.layout import TILE
 
 # What the grower knows of a node: where its histogram is, and the bounds that monotone splits above put on its value.
 GROWTH = np.dtype([("parent", "i4"), ("slot", "i4"), ("low", "f4"), ("high", "f4")])
-# The best split of a node within one tile. `left` and `total` are packed sums.
+# The best split of a node within one tile, by `rank`. `left` and `total` are packed sums.
 CANDIDATE = np.dtype(
-    [("gain", "f8"), ("left", "i8"), ("total", "i8"), ("feature", "i4"), ("cut", "i2"), ("blank_right", "i2")]
+    [("rank", "f4"), ("gain", "f4"), ("left", "i8"), ("total", "i8"), ("feature", "i4"), ("cut", "i2"), ("blank_right", "i2")]
 )
 # The places of the rules in their array. L2 is in rounded curvature; GAIN_UNIT turns a gain into a fall in the loss.
-L2, MIN_ROWS, FEATURE_SHARE, RANDOM_CUTS, MONOTONE, GAIN_UNIT = range(6)
+L2, MIN_ROWS, FEATURE_SHARE, MONOTONE, GAIN_UNIT = range(5)
+# How a search ranks cuts: by gain; by gain among a random one for each feature; or, in two passes, by their gain
+# over the whole level, so that every node that can takes the same cut.
+BEST, RANDOM, POOL, FOLLOW = range(4)
 _LOW = 0xFFFFFFFF
+_TWO_TILES = 2 * TILE
 
 
 @inlined
@@ -57,10 +61,10 @@ def plan(
 @inlined
 def _open_lanes(
     nodes: NDArray, growth: NDArray, number: int, features: NDArray, tile: int, share: float, groups: NDArray,
-    seed: int, open_: Pointer,
+    salt: int, open_: Pointer,
 ) -> None:  # fmt: skip
     """Mark the tile's features that the node may use: a random share, never none, within the interaction groups."""
-    salt, count, own = scramble(seed + number), min(TILE, len(features) - tile * TILE), at(features, tile * TILE)
+    count, own = min(TILE, len(features) - tile * TILE), at(features, tile * TILE)
     certain, chance = salt % len(features), (share * len(features) - 1) / max(len(features) - 1, 1)
     for lane in range(TILE):
         open_[lane] = 0
@@ -82,12 +86,12 @@ def _excess(value: Lanes, low: float, high: float) -> Lanes:
 @inlined
 def _scan(
     tile: Pointer, bins: int, total: int, least: int, rules: NDArray, low: float, high: float, signs: Lanes,
-    salt: Lanes, blank_right: bool, found: Pointer, cuts: Pointer,
+    way: int, salt: Lanes, blank_right: bool, pooled: Pointer, found: Pointer, cuts: Pointer,
 ) -> None:  # fmt: skip
-    """Each lane's best cut, or a random one, and how much better its two sides fit than their common value."""
+    """Each lane's cut, and in `found` its gain and then its rank. The gain is over the two sides' common value."""
     l2, curvature = np.float32(rules[L2]), np.int32(total & _LOW)
     mean = np.float32((total >> 32) / (curvature + 2 * rules[L2]))
-    random, monotone = rules[RANDOM_CUTS] != 0, rules[MONOTONE] != 0
+    whole, monotone = np.float32(curvature + 2 * rules[L2]), rules[MONOTONE] != 0
     running = 0 - load(tile, 0, TILE) if blank_right else splat(0, TILE)
     best, best_key = splat(np.float32(0), TILE), splat(np.float32(0), TILE)
     best_cut, before = splat(np.int32(0), TILE), splat(np.int32(0), TILE)
@@ -104,12 +108,17 @@ def _scan(
             gain -= (left * left_excess * left_excess + right * right_excess * right_excess) / (left + right)
             allowed = allowed & (signs * surplus >= 0)
         key = gain
-        if random:
+        if way == RANDOM:
             salt = salt * 747796405 + 12345
             key, allowed, before = convert((salt >> 8) & 0xFFFFFF, np.float32), allowed & (held > before), held
+        elif way == POOL:
+            store(pooled, cut * TILE, load(pooled, cut * TILE, TILE) + where(allowed, gain * whole, 0))
+        elif way == FOLLOW:
+            key = load(pooled, cut * TILE, TILE)
         better = allowed & (key > best_key)
         best, best_key, best_cut = where(better, gain, best), where(better, key, best_key), where(better, cut, best_cut)
-    store(found, 0, best * (curvature + 2 * rules[L2]))
+    store(found, 0, best * whole)
+    store(found, TILE, best_key if way == FOLLOW else best)
     store(cuts, 0, best_cut)
 
 
@@ -128,17 +137,19 @@ def _describe(tile: Pointer, bins: int, lane: int, cut: int, blank_right: bool, 
 @kernel
 def search(
     crew: Crew, jobs: NDArray, room: NDArray, starts: NDArray, features: NDArray, monotone: NDArray, groups: NDArray,
-    rules: NDArray, seed: int, nodes: NDArray, growth: NDArray, rows: NDArray, first: int, candidates: NDArray,
+    rules: NDArray, way: int, seed: int, nodes: NDArray, growth: NDArray, rows: NDArray, first: int, pooled: NDArray,
+    candidates: NDArray,
 ) -> None:  # fmt: skip
     """Find the best split in each tile of each job's nodes. `monotone` has a sign for each lane."""
     if is_whole(crew):
         return share_out(crew, this_call())
     tiles, size = len(starts) - 1, room.shape[1]
-    open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(TILE, np.float32)
+    open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(_TWO_TILES, np.float32)
     for task in range(len(jobs) * tiles):
         job, tile = task // tiles, task % tiles
-        begin, end = own_range(crew, len(jobs) * size)
-        if not begin <= job * size + (starts[tile] + starts[tile + 1]) // 2 < end:
+        spread = way != POOL  # pooled gains are floats, so one share adds up all of a tile's, in order
+        begin, end = own_range(crew, len(jobs) * size if spread else size)
+        if not begin <= spread * job * size + (starts[tile] + starts[tile + 1]) // 2 < end:
             continue
         bins, built = (starts[tile + 1] - starts[tile]) // TILE, at(room, jobs[job, 1] * size + starts[tile])
         for side in range(1 + (jobs[job, 2] >= 0)):
@@ -149,25 +160,28 @@ def search(
                 continue
             for code in range(bins):
                 entries = load(histogram, code * TILE, TILE)
-                if side:
+                if side and way != FOLLOW:
                     entries -= load(built, code * TILE, TILE)
                     store(histogram, code * TILE, entries)
                 sums += entries
             # Every feature's lane has the node's total, and the lanes past the last feature have 0.
             candidate.total = total = largest(where(sums == 0, np.iinfo(np.int64).min, sums))
             least = max(np.int64((rules[MIN_ROWS] - 0.5) * (total & _LOW) / rows[number]), 1)
-            _open_lanes(nodes, growth, number, features, tile, rules[FEATURE_SHARE], groups, seed, open_)
+            draw = scramble(seed + (first if way >= POOL else number))
+            _open_lanes(nodes, growth, number, features, tile, rules[FEATURE_SHARE], groups, draw, open_)
             for lane in range(TILE):
                 cuts[lane] = scramble(scramble(~seed + number) + tile * TILE + lane)
             salt, signs = load(cuts, 0, TILE), load(monotone, tile * TILE, TILE)
             for blank_right in range(1 + (count_true(load(histogram, 0, TILE) == 0) < TILE)):
+                level = at(pooled, blank_right * size + starts[tile])
                 _scan(
-                    histogram, bins, total, least, rules, state.low, state.high, signs, salt, blank_right, gains, cuts
-                )
+                    histogram, bins, total, least, rules, state.low, state.high, signs, way, salt, blank_right, level,
+                    gains, cuts,
+                )  # fmt: skip
                 winner = -1
-                for lane in range(TILE):
-                    if open_[lane] and gains[lane] > candidate.gain and (histogram[lane] or not blank_right):
-                        winner, candidate.gain = lane, gains[lane]
+                for lane in range(TILE * (way != POOL)):
+                    if open_[lane] and gains[TILE + lane] > candidate.rank and (histogram[lane] or not blank_right):
+                        winner, candidate.gain, candidate.rank = lane, gains[lane], gains[TILE + lane]
                 if winner >= 0:
                     candidate.feature = tile * TILE + winner
                     _describe(histogram, bins, winner, cuts[winner], blank_right, candidate)
@@ -187,17 +201,18 @@ def commit(
     """Split each of nodes `first` to `last` that gains by it, and return the tree's new size."""
     l2 = rules[L2]
     for number in range(first, last):
-        best, gain = candidates[number - first, 0], 0.0
+        best, rank = candidates[number - first, 0], 0.0
         for tile in range(candidates.shape[1]):
             candidate = candidates[number - first, tile]
-            if candidate.gain > gain:
-                best, gain = candidate, candidate.gain
-            candidate.gain = 0.0
-        if gain == 0 or size + 2 > len(nodes):
+            if candidate.rank > rank:
+                best, rank = candidate, candidate.rank
+            candidate.rank = 0.0
+        if rank == 0 or size + 2 > len(nodes):
             continue
         state, gradient, curvature = growth[number], np.float64(best.total >> 32), (best.total & _LOW) + l2
         value, free_value = _value(best.total, l2, state), -gradient / curvature
-        gain += gradient * gradient / (curvature + l2) + gradient * free_value + curvature * (value - free_value) ** 2
+        gain = best.gain + gradient * gradient / (curvature + l2) + gradient * free_value
+        gain += curvature * (value - free_value) ** 2
         rounding = 6 * rows[number] * (1 + free_value * free_value) / curvature - 1e-10 * gradient * free_value
         if gain <= rounding:
             continue

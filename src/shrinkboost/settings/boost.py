@@ -65,7 +65,7 @@ class BoostSettings(CommonSettings):
     )
     subsample: float | str = setting("auto", AUTO | SHARE, "Share of the rows that choose each tree's splits.")
     max_features: float | str = setting("auto", AUTO | SHARE, "Share of the features that each node may split on.")
-    splitter: str = setting("auto", one_of("auto", "best", "random"), "Try each feature's best cut, or a random one.")
+    splitter: str = setting("auto", one_of("auto", "best", "random", "symmetric"), "Try each feature's best cut, a random one, or one cut for a whole level.")
     max_bins: int = setting(MAX_BINS, whole(2, MAX_BINS), "Bins for each feature, besides one for blanks.")
     step_bounds: tuple[float, float] = setting((0.0, 2.0), _BOUNDS, "The range of each round's line search.")
     monotone_constraints: Mapping[Key, int] | Sequence[int] | None = setting(
