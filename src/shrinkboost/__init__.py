@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shrinkboost.boosting.line_search import line_search as line_search
     from shrinkboost.errors import DataError as DataError
     from shrinkboost.errors import ModelFileError as ModelFileError
     from shrinkboost.errors import SettingError as SettingError
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
     from shrinkboost.estimators.boost import BoostClassifier as BoostClassifier
     from shrinkboost.estimators.boost import BoostRegressor as BoostRegressor
     from shrinkboost.estimators.loading import load as load
+    from shrinkboost.estimators.rate_path import rate_path as rate_path
     from shrinkboost.losses.custom import CustomLoss as CustomLoss
+    from shrinkboost.model.ledger import staged_sum as staged_sum
 
 __version__ = "0.1.0"
 
@@ -28,7 +31,10 @@ _HOMES = {
     "ShrinkboostWarning": "errors",
     "StreamClassifier": "estimators.stream",
     "StreamRegressor": "estimators.stream",
+    "line_search": "boosting.line_search",
     "load": "estimators.loading",
+    "rate_path": "estimators.rate_path",
+    "staged_sum": "model.ledger",
 }
 __all__ = list(_HOMES)
 

@@ -13,7 +13,7 @@ from shrinkboost.shards.protocol import Direction, Shard
 HISTOGRAM_BYTES = 1 << 28  # past this, a level's histograms are built in batches and not kept for the next
 _BEST, _RANDOM, _SYMMETRIC = [splitting.BEST], [splitting.RANDOM], [splitting.POOL, splitting.FOLLOW]
 # The searches of each splitter's trees, which take turns.
-_TURNS = {"best": [_BEST], "random": [_RANDOM], "symmetric": [_SYMMETRIC], "mixed": [_BEST, _RANDOM, _SYMMETRIC], "rs": [_RANDOM, _SYMMETRIC]}
+_TURNS = {"best": [_BEST], "random": [_RANDOM], "symmetric": [_SYMMETRIC], "mixed": [_RANDOM, _SYMMETRIC]}
 
 
 def most_nodes(shape: Shape, rows: int) -> int:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Splitter: TypeAlias = Literal["best", "random", "symmetric"]
+Splitter: TypeAlias = Literal["best", "random", "symmetric", "mixed"]
 ClassTrees: TypeAlias = Literal["separate", "shared"]
 
 

@@ -15,7 +15,15 @@ from shrinkboost.shards.layout import TILE
 GROWTH = np.dtype([("parent", "i4"), ("slot", "i4"), ("low", "f4"), ("high", "f4")])
 # The best split of a node within one tile, by `rank`. `left` and `total` are packed sums.
 CANDIDATE = np.dtype(
-    [("rank", "f4"), ("gain", "f4"), ("left", "i8"), ("total", "i8"), ("feature", "i4"), ("cut", "i2"), ("blank_right", "i2")]
+    [
+        ("rank", "f4"),
+        ("gain", "f4"),
+        ("left", "i8"),
+        ("total", "i8"),
+        ("feature", "i4"),
+        ("cut", "i2"),
+        ("blank_right", "i2"),
+    ]
 )
 # The places of the rules in their array. L2 is in rounded curvature; GAIN_UNIT turns a gain into a fall in the loss.
 L2, MIN_ROWS, FEATURE_SHARE, MONOTONE, GAIN_UNIT = range(5)

@@ -86,12 +86,16 @@ class Binner:
             self._matrix_sources = {strides: (sources := np.array(lines, np.int64).reshape(-1, 3))}
         return sources
 
-    def fill(self, codes: NDArray, cells: Cells, crew: Crew, parts: NDArray | None = None) -> None:
-        """Write the first `cells.rows` codes of each line. `parts` is for training; see `LevelFeature`."""
+    def fill_levels(self, codes: NDArray, cells: Cells, parts: NDArray | None = None) -> None:
+        """Write the lines of the categories' features alone. `parts` is for training; see `LevelFeature`."""
         for source, features in self._levels.items():
             own = source.cells(cells) if isinstance(source, Pair) else cells.column(source)
             for i, feature in features:
                 feature.encode(own, codes[i, : cells.rows], parts)
+
+    def fill(self, codes: NDArray, cells: Cells, crew: Crew) -> None:
+        """Write the first `cells.rows` codes of each line."""
+        self.fill_levels(codes, cells)
         for first, chunk in cells.dense_chunks():
             if (matrix := chunk.matrix) is not None:
                 sources, tables = self._sources(matrix), self._tables(matrix.dtype)
@@ -104,7 +108,7 @@ class Binner:
             for dtype, lines in by_type.items():
                 _search(crew, 0, np.array(lines, np.int64), self._tables(dtype), chunk.rows, codes, first)
 
-    def codes(self, cells: Cells, crew: Crew, parts: NDArray | None = None) -> NDArray[np.uint8]:
+    def codes(self, cells: Cells, crew: Crew) -> NDArray[np.uint8]:
         codes = empty_codes(len(self.features), cells.rows)
-        self.fill(codes, cells, crew, parts)
+        self.fill(codes, cells, crew)
         return codes

@@ -1,5 +1,6 @@
 """Features: columns as trees see them, one byte a row. Every split is a cut in a feature's codes."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -30,6 +31,9 @@ class NumberFeature:
     @property
     def identity(self) -> tuple:
         return self.columns, self.edges.tobytes()
+
+    def for_prediction(self) -> "NumberFeature":
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,14 @@ class LevelFeature:
 
     @cached_property
     def identity(self) -> tuple:
-        return self.columns, self.codes.tobytes(), isinstance(self.source, Pair) and hash(self.source.keys.tobytes())
+        return (
+            self.columns,
+            self.codes.tobytes(),
+            isinstance(self.source, Pair) and zlib.crc32(self.source.keys.tobytes()),
+        )
+
+    def for_prediction(self) -> "LevelFeature":
+        return LevelFeature(self.source, self.codes)
 
     def encode(self, cells: NDArray, out: NDArray, parts: NDArray | None = None) -> None:
         """From the cells of `source`. `parts` gives each training row's part."""

@@ -7,8 +7,10 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
+from shrinkboost.model.ledger import Ledger, ledger_of
+from shrinkboost.model.path import RatePath
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
-from shrinkboost.training.boost import fit_boosted
+from shrinkboost.training.boost import boosted_path, fit_boosted
 from shrinkboost.training.prepare import validation_rows
 
 
@@ -29,9 +31,20 @@ class Boosted(Estimator, BoostSettings):
         every automatic choice in place of folds, and the best round on them is kept.
         """
         earlier = vars(self).get("model_") if self.warm_start else None
-        validation = validation_rows(y, X_val, y_val, sample_weight_val)
+        validation = validation_rows(y, X_val, y_val, sample_weight_val, sample_weight)
         self.model_ = fit_boosted(self, self._gather(X, y, sample_weight), validation, earlier)
         return self
+
+    def _rate_path(
+        self, X: Any, y: Any, sample_weight: Any, rates: Any, metric: Any, X_val: Any, y_val: Any
+    ) -> RatePath:
+        shape = self.model_.history.shape if "model_" in vars(self) else None  # type: ignore[attr-defined]
+        validation = validation_rows(y, X_val, y_val, None, sample_weight)
+        return boosted_path(self, self._gather(X, y, sample_weight), validation, rates, metric, shape)
+
+    def ledger(self, row: Any) -> Ledger:
+        """How one row's score is added up: the start, then each round's tree output, step and rate."""
+        return ledger_of(self._fitted, row)
 
     def _staged(self, X: Any) -> Iterator[NDArray]:
         model = self._fitted
@@ -46,6 +59,16 @@ class Boosted(Estimator, BoostSettings):
     @property
     def n_estimators_(self) -> int:
         return len(self._fitted.forest.rates)
+
+    @property
+    def path_(self) -> RatePath | None:
+        """The held-out curves of the rates that the fit tried. None after a plain fit."""
+        return self._fitted.history.path
+
+    @property
+    def reasons_(self) -> str:
+        """What was chosen and why, in a few sentences."""
+        return " ".join(self._fitted.history.reasons)
 
     @property
     def shape_(self) -> dict[str, Any]:

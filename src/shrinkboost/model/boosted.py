@@ -82,10 +82,9 @@ class BoostedModel(Model):
 
     def staged_scores(self, cells: Cells, offset: NDArray | None) -> Iterator[NDArray]:
         """The scores after each round. The last takes the balance, and so equals `scores`."""
-        codes, scores, starts = self.codes(cells), self.starting_scores(cells.rows), self.forest.round_starts
-        for first, last in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True):
-            self.forest.add_to(scores, codes, cells.rows, ALONE, trees=slice(first, last))
-            yield scores + (self.balance if last == starts[-1] else 0.0) + (0.0 if offset is None else offset)
+        scores = self.starting_scores(cells.rows)
+        for done in self.forest.add_by_round(scores, self.codes(cells), cells.rows):
+            yield scores + self.balance * (done == len(self.forest.rates)) + (0.0 if offset is None else offset)
 
     @cached_property
     def _never_blank(self) -> NDArray[np.bool_]:

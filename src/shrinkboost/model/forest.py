@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import kernel
 from shrinkboost.machine.pointers import at, scratch
-from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
+from shrinkboost.machine.team import ALONE, Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK, NO_CUT, NODE, Tree, find_leaves
 
 TREE = np.dtype(
@@ -118,11 +118,19 @@ class Forest:
     def splits(self) -> NDArray[np.bool_]:
         return self.nodes["cut"] != NO_CUT
 
-    def renumbered(self, places: NDArray) -> "Forest":
-        """The same trees for a list of features in which feature i is at `places[i]`."""
+    def renumbered(self, places: NDArray, firsts: NDArray | int = 0) -> "Forest":
+        """The same trees with feature i moved to `places[i]`, or to `places[first + i]` given a first for each tree."""
         nodes, splits = self.nodes.view(np.uint8).copy().view(NODE), self.splits
-        nodes["feature"][splits] = places[nodes["feature"][splits]]
+        shifts = np.broadcast_to(firsts, len(self.trees)).repeat(2 * self.trees["leaves"] - 1)
+        nodes["feature"][splits] = places[(nodes["feature"] + shifts)[splits]]
         return replace(self, nodes=nodes)
+
+    def add_by_round(self, scores: NDArray, codes: NDArray, rows: int) -> Iterator[int]:
+        """Add one round at a time to `scores`, and yield the count of rounds so far."""
+        starts = self.round_starts.tolist()
+        for number in range(len(self.rates)):
+            self.add_to(scores, codes, rows, ALONE, trees=slice(starts[number], starts[number + 1]))
+            yield number + 1
 
     def add_to(
         self, scores: NDArray, codes: NDArray, rows: int, crew: Crew, first_row: int = 0, trees: slice = slice(None)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.model.container import Contents, require
+from shrinkboost.model.tables import aligned, html_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -163,19 +164,11 @@ class RatePath:
         return [[headings[place] for place in shown], *lines]
 
     def __repr__(self) -> str:
-        lines = self.text_table()
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        rows = ("  ".join(map(str.rjust, line, widths)).rstrip() for line in lines)
-        return "\n".join([f"Held out by {self.judged_on}.", *rows, self.verdict])
+        return f"Held out by {self.judged_on}.\n{aligned(self.text_table())}\n{self.verdict}"
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in line)}</tr>"
-            for number, line in enumerate(self.text_table())
-            for tag in ["td" if number else "th"]
-        )
-        caption, verdict = html.escape(self.judged_on), html.escape(self.verdict)
-        return f"<table><caption>Held out by {caption}</caption>{rows}</table><p>{verdict}</p>"
+        caption, rows = html.escape(self.judged_on), html_rows(self.text_table())
+        return f"<table><caption>Held out by {caption}</caption>{rows}</table><p>{html.escape(self.verdict)}</p>"
 
     def plot(self, axes: Sequence[Any] | None = None) -> "Figure":
         """Draw loss against rounds, against rate x rounds, and by rate, on as many `axes` as are given."""

@@ -20,7 +20,7 @@ def _limit_to_the_contest(path: RatePath, ax: Axes) -> None:
         2 * min(gaps.max(), 5 * np.median(gaps) or np.inf), 0.05 * abs(path.best.losses[0] - best), 1e-3 * abs(best)
     )
     far = (reach or 1.0) * (-1 if path.higher_is_better else 1)
-    ax.set_ylim(sorted((best - 0.15 * far, best + far)))
+    ax.set_ylim(*sorted((best - 0.15 * far, best + far)))
 
 
 def _dress(path: RatePath, ax: Axes, title: str, across: str) -> None:

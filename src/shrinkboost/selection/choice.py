@@ -1,49 +1,169 @@
-"""Settling whatever the user left automatic."""
+"""Settling whatever the user left automatic, and saying why."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.typing import NDArray
-
-from shrinkboost.boosting.run import Run
 from shrinkboost.boosting.shape import Shape
-from shrinkboost.machine.exact import derive_seed, draws
-from shrinkboost.settings.boost import BoostSettings
-from shrinkboost.watch import Watch
+from shrinkboost.errors import counted, warn
+from shrinkboost.model.path import RatePath
+from shrinkboost.selection import cost
+from shrinkboost.selection.race import DEPTHS, Race, given_shape, pilot_rate
+from shrinkboost.selection.rates import RateSearch, Searched
+from shrinkboost.selection.trial import Folds, Trial, Trials, path_of
+
+_PLAIN_RATE = 0.1  # where no held-out rows can choose one
+_FEWER_FOLDS, _ONE_FOLD = 100_000, 300_000  # rows
+_TIME_SHARE, _TIME_SHARE_BEFORE_REFIT = 0.88, 0.55  # the rest goes to putting the model together
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The model is the first `rounds` rounds of `run`."""
+    """`final` holds the model's trees, and `judged` is the trial, if any, whose held-out rows speak for it."""
 
-    run: Run
-    rounds: int
-    held_out_loss: NDArray
-    held_out_rows: str = ""
+    final: Trial
+    judged: Trial | None = None
+    path: RatePath | None = None
     reasons: tuple[str, ...] = ()
 
 
-def choose(settings: BoostSettings, rows: Any, watch: Watch) -> Choice:
-    given: dict[str, Any] = {each.name: getattr(settings, each.name, "auto") for each in fields(Shape)}
-    shape = Shape(**{name: value for name, value in given.items() if value != "auto"})
-    rate = settings.rate_of if settings.learning_rate != "auto" else lambda _: 0.1
-    count = len(rows.examples)
-    stops = rows.validation is not None or (settings.n_estimators == "auto" and count >= 2)
-    if stops and rows.validation is None:
-        number = draws(np.arange(count), derive_seed(rows.seed, "folds")).argsort().argsort() % 5
-        folds = [rows.fold(np.flatnonzero(number != k), np.flatnonzero(number == k)) for k in range(min(5, count))]
-    else:
-        folds = [rows.whole()]
-    run = Run(folds, shape, rate, settings.step_bounds[1], rows.seed)
-    most = settings.max_estimators * stops if settings.n_estimators == "auto" else int(settings.n_estimators)
-    most -= folds[0].first_round
-    patience = 20 if settings.n_iter_no_change == "auto" else int(settings.n_iter_no_change)
-    while run.rounds < most and not watch.should_stop():
-        run.advance(1)
-        watch.progress("Boosting", run.rounds, None if stops else most)
-        if stops and run.rounds - run.held_out_curve().argmin() >= patience:
-            break
-    curve = run.held_out_curve()
-    words = "validation rows" if rows.validation else f"{len(folds)}-fold cross-validation"
-    return Choice(run, int(curve.argmin()) if stops else run.rounds, curve, words if stops else "")
+def choose(trials: Trials, first_round: int = 0, earlier_shape: Shape | None = None) -> Choice:
+    """Under a warm start there are `first_round` rounds already, and their shape stands."""
+    settings, rows = trials.settings, trials.rows
+    has_count, has_rate = settings.n_estimators != "auto", settings.learning_rate != "auto"
+    most = max(int(settings.n_estimators if has_count else settings.max_estimators) - first_round, 0)
+    shape = replace(earlier_shape or Shape(), **given_shape(settings))
+    if (has_count and has_rate) or not most or (rows.count < 2 and not rows.has_validation):
+        rate, most = None if has_rate else _PLAIN_RATE, most if has_count else 0
+        trial = trials.run("Boosting", rows.whole(), [shape], rate, most)
+        _warn_if_cut_short(trials, trial, most, has_count)
+        return Choice(trial, trial, path_of([trial], rows.task)) if rows.has_validation else Choice(trial)
+    race = Race(trials, most)
+    race.run(earlier_shape)
+    if trials.watch.should_stop(_TIME_SHARE):
+        return Choice(race.leader, race.leader, None, ("The fit had to end early, so the model is the best pilot.",))
+    return _Final(trials, race, most, has_count, has_rate).choose()
+
+
+def _warn_if_cut_short(trials: Trials, trial: Trial, most: int, has_count: bool) -> None:
+    settings = trials.settings
+    if has_count and trial.ending == "time" and not trials.watch.interrupted:
+        warn(f"time_limit ended the fit after {trial.rounds_run:,} of its {most:,} rounds. Raise it to get them all.")
+    if not has_count and trial.ending == "count" and trial.rounds_run == most and most and trial.falling:
+        warn(
+            f"The held-out loss was still improving at max_estimators={settings.max_estimators:,}, with rate "
+            f"{trial.rate:g}. Raise max_estimators or learning_rate."
+        )
+
+
+@dataclass
+class _Final:
+    """What follows the race."""
+
+    trials: Trials
+    race: Race
+    most: int
+    has_count: bool
+    has_rate: bool
+
+    def __post_init__(self) -> None:
+        rows, self._leader = self.trials.rows, self.race.leader
+        self._allowance = cost.allowance(rows.count, self._leader.folds.each[0])
+        self._keeps_count = self.has_count and not rows.has_validation
+
+    def _round_work(self, rows: float) -> float:
+        """Of a round like the leader's, on so many training rows in all."""
+        return self._leader.work * rows / sum(fold.objective.rows for fold in self._leader.folds.each)
+
+    def _folds(self) -> Folds:
+        """Ten folds, whose trees each see more rows, if they are affordable. On large data, one is enough to choose."""
+        rows, paired, watch = self.trials.rows, self.race.paired, self.trials.watch
+        if rows.count > _ONE_FOLD and isinstance(self.trials.settings.cv, str):
+            return rows.folds(10, used=1, paired=paired)
+        work = self._round_work(9 * rows.count) * self._leader.boosting_time / 0.05
+        allowance = self._allowance if watch.limit is None else (watch.limit - watch.elapsed) / 3
+        many = work < allowance and not (self.has_count or self.has_rate or self.trials.settings.time is not None)
+        return rows.folds(4 if rows.count > _FEWER_FOLDS else 10 if many else 5, paired=paired)
+
+    def _deepened(self, folds: Folds, shape: Shape) -> Shape:
+        """Pilots on a sample favour shallow trees, so the next depth gets a trial on all rows."""
+        deeper = [depth for depth in DEPTHS if depth > shape.max_depth]
+        if self.race.share > 0.4 or not deeper or "max_depth" in given_shape(self.trials.settings):
+            return shape
+        one, most = replace(folds, each=folds.each[-1:]), min(self.most, 60)
+        shapes = shape, replace(shape, max_depth=deeper[0])
+        tried = [
+            self.trials.run("Trying depths", one, [each], pilot_rate(shape), most, time_share=0.45) for each in shapes
+        ]
+        return min(tried, key=lambda trial: trial.loss).shapes[0]
+
+    def _search(self, search: RateSearch) -> Searched:
+        if self.has_rate:
+            trial = self.trials.run(
+                "Boosting", search.folds, search.shapes, None, self.most, time_share=search.time_share
+            )
+            return Searched([trial], trial, "")
+        if self.has_count:
+            return search.bracket(self._keeps_count)
+        rate = min(map(pilot_rate, search.shapes))
+        allowance = self._allowance if search.time_share == _TIME_SHARE else 0.7 * self._allowance
+        return search.descend(rate, allowance, self._round_work(sum(fold.objective.rows for fold in search.folds.each)))
+
+    def choose(self) -> Choice:
+        trials, rows, folds = self.trials, self.trials.rows, self._folds()
+        refits = not rows.has_validation and (trials.settings.refit or not folds.complete)
+        shapes = [pilot.shapes[0] for pilot in self.race.finalists()][: 1 if refits else len(folds.each)]
+        if (deepened := self._deepened(folds, shapes[0])) != shapes[0]:
+            shapes = [deepened]
+        found = self._search(
+            RateSearch(trials, folds, shapes, self.most, _TIME_SHARE_BEFORE_REFIT if refits else _TIME_SHARE)
+        )
+        final = judged = found.chosen
+        if judged.ending == "time" and judged.loss / judged.curve[0] > self._leader.loss / self._leader.curve[0]:
+            if not (self.has_rate or self.has_count) or trials.watch.interrupted:
+                return Choice(
+                    self._leader, self._leader, None, ("The fit had to end early, so the model is the best pilot.",)
+                )
+        if refits and not trials.watch.interrupted:
+            rate, count = None if self.has_rate else judged.rate, self.most if self._keeps_count else judged.best
+            refitted = trials.run("Refitting", rows.whole(self.race.paired), shapes, rate, count, time_share=0.95)
+            final = refitted if refitted.best >= 0.8 * judged.best else judged
+        _warn_if_cut_short(trials, final if self.has_count else judged, self.most, self.has_count)
+        reasons = (
+            _shape_reason(self.race, shapes),
+            *_rate_reason(found, self._keeps_count),
+            _model_reason(final, judged),
+        )
+        return Choice(final, judged, path_of(found.trials, rows.task), reasons)
+
+
+def _shape_reason(race: Race, shapes: Sequence[Shape]) -> str:
+    words = [f"depth {shape.max_depth} with {shape.splitter} cuts" for shape in shapes]
+    pairs = " Pairs of many-level columns paid, so they are features too." if race.paired else ""
+    if len(race.pilots) == 1:
+        return f"The trees have {words[0]}.{pairs}"
+    others = [each for each in dict.fromkeys(words[1:]) if each != words[0]]
+    tied = (
+        f"; {' and '.join(others)} tied with it, so some folds use {'those' if len(others) > 1 else 'that'}"
+        if others
+        else ""
+    )
+    return f"Of {len(race.pilots)} shapes tried in short pilots, the best was {words[0]}{tied}.{pairs}"
+
+
+def _rate_reason(found: Searched, keeps_count: bool) -> list[str]:
+    chosen = found.chosen
+    said = [f"The rate is {chosen.rate:g}, since {found.why}."] if found.why else []
+    if not chosen.best:
+        return [*said, "No round improved on a constant, so the model has no trees."]
+    if not keeps_count:
+        still = ", and it was still falling" if chosen.falling else ""
+        said.append(f"Held-out loss was lowest after {counted(chosen.best, 'round')}{still}.")
+    return said
+
+
+def _model_reason(final: Trial, judged: Trial) -> str:
+    if final is not judged:
+        return f"That was judged by {judged.folds.words}; the model was then fitted once on all rows."
+    if len(final.kept) == 1:
+        return f"That was judged on {judged.folds.words}."
+    return f"That was judged by {judged.folds.words}, and the model is the average of the folds' trees."

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from shrinkboost.data.features import MAX_BINS
 from shrinkboost.data.schema import Key
 from shrinkboost.errors import SettingError
@@ -32,7 +34,9 @@ def _are_bounds(value: Any) -> bool:
 
 
 def _are_signs(value: Any) -> bool:
-    signs = value.values() if isinstance(value, Mapping) else value if rules.is_list(value) else [None]
+    signs = (
+        value.values() if isinstance(value, Mapping) else value if isinstance(value, Sequence | np.ndarray) else [None]
+    )
     return all(rules.is_number(sign) and sign in (-1, 0, 1) for sign in signs)
 
 
@@ -58,14 +62,18 @@ class BoostSettings(CommonSettings):
     )
     max_depth: int | str = setting("auto", AUTO | whole(1, MAX_DEPTH), "Splits on the way to a leaf, at most.")
     min_samples_leaf: int | str = setting(
-        "auto", AUTO | whole(1), "The smallest leaf, in rows of its parent's average weight and curvature."
+        "auto", AUTO | whole(1, 1 << 31), "The smallest leaf, in rows of its parent's average weight and curvature."
     )
     l2_regularization: float | str = setting(
         "auto", AUTO | NOT_NEGATIVE, "Shrinks a leaf as would this many rows of average weight and no gradient."
     )
     subsample: float | str = setting("auto", AUTO | SHARE, "Share of the rows that choose each tree's splits.")
     max_features: float | str = setting("auto", AUTO | SHARE, "Share of the features that each node may split on.")
-    splitter: str = setting("auto", one_of("auto", "best", "random", "symmetric"), "Try each feature's best cut, a random one, or one cut for a whole level.")
+    splitter: str = setting(
+        "auto",
+        one_of("auto", "best", "random", "symmetric", "mixed"),
+        "Try each feature's best cut, a random one, one cut for a whole level, or the last two in turn.",
+    )
     max_bins: int = setting(MAX_BINS, whole(2, MAX_BINS), "Bins for each feature, besides one for blanks.")
     step_bounds: tuple[float, float] = setting((0.0, 2.0), _BOUNDS, "The range of each round's line search.")
     monotone_constraints: Mapping[Key, int] | Sequence[int] | None = setting(

@@ -37,7 +37,9 @@ def is_number(value: Any) -> bool:
 
 
 def is_list(value: Any) -> bool:
-    return isinstance(value, Sequence | set | frozenset | np.ndarray) and not isinstance(value, str)
+    return (isinstance(value, Sequence | set | frozenset) and not isinstance(value, str)) or getattr(
+        value, "ndim", 0
+    ) > 0
 
 
 def is_key(value: Any) -> bool:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from shrinkboost.losses.formulas import NO_FORMULA
 from shrinkboost.losses.target import Target
 from shrinkboost.machine.team import ALONE, Crew
+from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import BLOCK
 from shrinkboost.shards import growing, measuring
 from shrinkboost.shards.layout import Layout
@@ -28,10 +29,10 @@ class BinnedRows:
     first_row: int = 0  # among all shards' rows
 
     @classmethod
-    def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew) -> "BinnedRows":
+    def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew, first_row: int = 0) -> "BinnedRows":
         by_row = layout.row_room(len(target))
         growing.transpose(crew, by_feature, layout.features, by_row)
-        return cls(target, by_feature, by_row, layout)
+        return cls(target, by_feature, by_row, layout, first_row)
 
 
 class MemoryScores:
@@ -50,6 +51,9 @@ class MemoryScores:
         self._work = np.empty((self._crew[2], measuring.WORK_LINES * outputs, block))
         self._lines = SIZES + 2 * outputs
         self._sums = np.empty((self._crew[2], 2 * self._lines + 16), np.int64)  # padded, to share no cache line
+
+    def add(self, forest: Forest) -> None:
+        forest.add_to(self.scores, self._codes, len(self._y), self._crew)
 
     def find_leaves(self, place: int, nodes: NDArray, depth: int) -> None:
         measuring.note_leaves(self._crew, nodes, depth, self._codes, self._leaves, place)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Statistics, Target
+from shrinkboost.model.forest import Forest
 
 FIXED_POINT = np.array([2.0**-8, 2.0**-40])  # what the two integers of a measured sum are worth
 LOSS, SLOPE, SIZES = 0, 1, 2  # a measurement's lines; from SIZES on, each output's |gradient| and curvature
@@ -67,6 +68,9 @@ class Direction(NamedTuple):
 
 class Scored(Protocol):
     """Rows with scores. Held-out rows need no more than this."""
+
+    def add(self, forest: Forest) -> None:
+        """Add trees that were grown earlier, on the same features, to the scores."""
 
     def find_leaves(self, place: int, nodes: NDArray, depth: int) -> None:
         """Note each row's leaf in the round's tree number `place`."""

@@ -1,25 +1,48 @@
 """The fit of a boosted model, from start to finish."""
 
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
-from shrinkboost.data.examples import Examples, Given, Task
+from shrinkboost.boosting.shape import Shape
+from shrinkboost.data.examples import Given, Task
 from shrinkboost.errors import SettingError
 from shrinkboost.losses import links
 from shrinkboost.losses.loss import Loss
-from shrinkboost.machine.exact import exact_sum
 from shrinkboost.machine.team import Team, thread_count
 from shrinkboost.model.boosted import BoostedModel, merged_features
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.history import History
+from shrinkboost.model.metrics import resolve_metric
+from shrinkboost.model.path import RatePath
 from shrinkboost.selection.choice import Choice, choose
+from shrinkboost.selection.comparison import compare_rates
+from shrinkboost.selection.trial import Trials
 from shrinkboost.settings.boost import BoostSettings
-from shrinkboost.training.constraints import column_constraints
 from shrinkboost.training.evidence import with_evidence
-from shrinkboost.training.memory import MemoryRows
 from shrinkboost.training.prepare import read_examples, warn_of_extreme_target
+from shrinkboost.training.rows import PagedRows
+from shrinkboost.training.source import MemorySource
 from shrinkboost.watch import Watch
+
+
+@contextlib.contextmanager
+def _prepared(
+    settings: BoostSettings, given: Given, validation: Given | None, earlier: BoostedModel | None, watch: Watch | None
+) -> Iterator[tuple[PagedRows, Trials]]:
+    settings.check()
+    watch, seed = watch or Watch(), settings.seed()
+    watch.start(settings.time_limit)
+    task = _carried_task(settings, earlier) if earlier else None
+    task, examples, held_out = read_examples(settings, given, validation, task)
+    with Team(thread_count(settings.n_jobs)) as team:
+        source = MemorySource(task, examples, given.table.rows, seed)
+        rows = PagedRows(settings, source, held_out, earlier, team.crew, seed)
+        warn_of_extreme_target(examples, rows.objective)
+        yield rows, Trials(settings, rows, watch)
 
 
 def fit_boosted(
@@ -30,36 +53,53 @@ def fit_boosted(
     watch: Watch | None = None,
 ) -> BoostedModel:
     """`earlier` is the model that a warm start goes on from."""
-    settings.check()
-    watch = watch or Watch()
-    watch.start(settings.time_limit)
-    task, examples, held_out = read_examples(
-        settings, given, validation, _carried_task(settings, earlier) if earlier else None
-    )
-    constraints = column_constraints(settings, task)
-    with Team(thread_count(settings.n_jobs)) as team:
-        rows = MemoryRows(task, examples, held_out, constraints, settings.max_bins, settings.seed(), team.crew, earlier)
-        warn_of_extreme_target(examples, rows.objective)
-        choice = choose(settings, rows, watch)
-        model = _assemble(settings, rows, choice)
-        judged = rows.held_out_scores(choice.run, choice.rounds) if choice.held_out_rows else None
-    if task.loss.link == links.LOG:
-        model = _balanced(model, examples, settings.n_jobs)
-    if judged is None:
-        return model
-    return with_evidence(model, judged[0], judged[1] + model.balance, choice.held_out_rows, settings.n_jobs)
+    with _prepared(settings, given, validation, earlier, watch) as (rows, trials):
+        choice = (
+            choose(trials, len(earlier.forest.rates), Shape(**earlier.history.shape)) if earlier else choose(trials)
+        )
+        model = _assemble(settings, rows, choice, earlier)
+        if rows.task.loss.link == links.LOG:
+            model = replace(model, balance=rows.balance(model))
+        if choice.judged is None:
+            return model
+        held_out, scores = rows.held_out_scores(choice.judged)
+    return with_evidence(model, held_out, scores + model.balance, choice.judged.folds.words, settings.n_jobs)
+
+
+def boosted_path(
+    settings: BoostSettings,
+    given: Given,
+    validation: Given | None,
+    rates: Sequence[float] | None,
+    metric: Any,
+    shape: dict[str, Any] | None = None,
+    watch: Watch | None = None,
+) -> RatePath:
+    """Compare rates on held-out rows. `shape` stands in for whatever part of it the settings leave automatic."""
+    with _prepared(settings, given, validation, None, watch) as (rows, trials):
+        if judge := resolve_metric(metric, rows.task, getattr(settings, "threshold", 0.5)):
+            rows.require_in_memory("A metric other than the loss", "the loss")
+        return compare_rates(trials, rates, judge, Shape(**(shape or {})))
 
 
 def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
-    task, chosen, roles = earlier.task, settings.chosen_loss(), settings.roles()
+    task, chosen, roles, schema = earlier.task, settings.chosen_loss(), settings.roles(), earlier.task.schema
     loss = chosen if isinstance(chosen, Loss) else chosen(0 if task.classes is None else len(task.classes))
     loss = replace(loss, parameters=task.loss.parameters) if loss.parameters == (0.0,) else loss  # Huber's own delta
-    special = [None if key is None else str(key) for key in (roles.exposure, roles.offset)]
-    named = [name if name in task.schema.names or name is None else task.schema.names[int(name)] for name in special]
-    before = task.loss.name, task.loss.parameters, task.loss.link, [task.schema.exposure, task.schema.offset]
-    if (loss.name, loss.parameters, loss.link, named) != before:
+    names = {str(i): name for i, name in enumerate(schema.names)} | {name: name for name in schema.names}
+    special = [None if key is None else names.get(str(key), key) for key in (roles.exposure, roles.offset)]
+    categories = {schema.columns[index].name for index in schema.categories}
+    before = task.loss.name, task.loss.parameters, task.loss.link, [schema.exposure, schema.offset], True
+    if (
+        loss.name,
+        loss.parameters,
+        loss.link,
+        special,
+        {names.get(str(k)) for k in roles.categorical} <= categories,
+    ) != before:
         raise SettingError(
-            "A warm start keeps the loss, the exposure and the offset. Set warm_start=False to change them."
+            "A warm start keeps the loss, the exposure, the offset and the categories. "
+            "Set warm_start=False to change them."
         )
     if settings.n_estimators != "auto" and int(settings.n_estimators) < len(earlier.forest.rates):
         raise SettingError(
@@ -69,25 +109,18 @@ def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
     return replace(task, loss=loss)
 
 
-def _assemble(settings: BoostSettings, rows: MemoryRows, choice: Choice) -> BoostedModel:
-    features, forest = choice.run.average(choice.rounds)
-    training_loss, blanks = choice.run.training_curve()[: choice.rounds + 1], rows.blanks()
-    if earlier := rows.earlier:
+def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier: BoostedModel | None) -> BoostedModel:
+    final, judged = choice.final, choice.judged
+    features, forest = final.average()
+    training_loss, blanks, rate = final.training_curve[: final.best + 1], rows.blanks(), final.rate
+    if earlier:
         features, (old, new) = merged_features([earlier.features, features])
         forest = Forest.of([*earlier.forest.renumbered(old).rounds(), *forest.renumbered(new).rounds()])
         training_loss, blanks = np.r_[earlier.history.training_loss, training_loss[1:]], blanks | earlier.blanks
-    rate = choice.run.rate(max(len(forest.rates) - 1, 0))
-    history = History(
-        rate, asdict(choice.run.shape), training_loss, choice.held_out_loss, choice.held_out_rows, choice.reasons
-    )
-    used = np.unique(forest.nodes["feature"])
-    features, forest = tuple(features[i] for i in used), forest.renumbered(used.searchsorted(np.arange(len(features))))
-    return BoostedModel(rows.task, settings.storable(), features, forest, rows.objective.start, 0.0, blanks, history)
-
-
-def _balanced(model: BoostedModel, examples: Examples, n_jobs: int | None) -> BoostedModel:
-    """With the constant that makes the predicted total the observed one."""
-    target, scores = examples.target, model.cell_scores(examples.cells, n_jobs, quiet=True)[0]
-    predicted = np.exp(scores if target.offset is None else scores + target.offset)
-    ratio = exact_sum(target.weighted(target.y)) / exact_sum(target.weighted(predicted))
-    return replace(model, balance=float(np.log(float(ratio))) if ratio > 0 else 0.0)
+        rate = rate if final.best else earlier.history.learning_rate
+    held_out_loss, words = (judged.curve, judged.folds.words) if judged else (np.empty(0), "")
+    history = History(rate, asdict(final.shapes[0]), training_loss, held_out_loss, words, choice.reasons, choice.path)
+    used = np.flatnonzero(np.bincount(forest.nodes["feature"]))
+    forest = forest.renumbered(used.searchsorted(np.arange(len(features))))
+    kept = tuple(features[i].for_prediction() for i in used)
+    return BoostedModel(rows.task, settings.storable(), kept, forest, rows.objective.start, 0.0, blanks, history)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from shrinkboost.data.examples import Examples, Given, Task
+from shrinkboost.data.schema import Roles
+from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError, warn
 from shrinkboost.losses.target import Statistics
 from shrinkboost.settings.common import CommonSettings
@@ -20,7 +22,12 @@ def read_examples(
     """`task` is that of a model that is being carried on."""
     roles = settings.roles()
     task = task or Task.infer(given, roles, settings.chosen_loss())
-    examples, held_out = task.examples(given, roles), validation and task.examples(validation)
+    examples, held_out = task.examples(given, roles), None
+    if validation is not None:
+        validation.require_rows("validate on")
+        held_out = task.examples(
+            validation, Roles(groups=roles.groups if roles.groups in validation.table.names else None)
+        )
     if (class_weight := getattr(settings, "class_weight", None)) is not None:
         factors = task.class_weights(class_weight, examples.target)
         examples, held_out = examples.reweighted(factors), held_out and held_out.reweighted(factors)
@@ -29,15 +36,27 @@ def read_examples(
     return replace(task, loss=task.loss.settled(Statistics(examples.target.add_up))), examples, held_out or None
 
 
-def validation_rows(y: Any, X_val: Any, y_val: Any, sample_weight_val: Any) -> Given | None:
-    """If `y` names a column, `y_val` need not."""
+def in_units_of(held_out: Examples, mean_weight: float) -> Examples:
+    """With weights of that mean, since sums over held-out rows are kept in the training rows' units."""
+    target = held_out.target
+    ratio = mean_weight / Statistics(target.add_up).mean_weight
+    if 1e-3 < ratio < 1e3:
+        return held_out
+    return replace(held_out, target=replace(target, weight=target.weighted(np.full(len(target), ratio))))
+
+
+def validation_rows(y: Any, X_val: Any, y_val: Any, sample_weight_val: Any, sample_weight: Any = None) -> Given | None:
+    """Columns that `y` and `sample_weight` name are taken from `X_val` too, unless values are given."""
     if X_val is None:
         if y_val is not None or sample_weight_val is not None:
             raise SettingError("y_val and sample_weight_val need X_val. Pass it too.")
         return None
     if y_val is None and not isinstance(y, str):
         raise SettingError("X_val needs y_val. Pass it too.")
-    return Given.gather(X_val, y if y_val is None else y_val, sample_weight_val)
+    table = as_table(X_val)
+    if sample_weight_val is None and isinstance(sample_weight, str) and sample_weight in table.names:
+        sample_weight_val = sample_weight
+    return Given.gather(table, y if y_val is None else y_val, sample_weight_val)
 
 
 def warn_of_extreme_target(examples: Examples, objective: Objective) -> None:

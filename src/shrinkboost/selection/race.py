@@ -1,0 +1,132 @@
+"""The race of shapes: short pilots at high rates, each a step from the best so far."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from shrinkboost.boosting.shape import Shape
+from shrinkboost.losses import links
+from shrinkboost.selection.trial import Folds, Trial, Trials
+from shrinkboost.settings.boost import BoostSettings
+
+FIRST_GUESS = Shape(
+    4, min_samples_leaf=4, l2_regularization=3.0, max_features=0.6, splitter="mixed", class_trees="shared"
+)
+DEPTHS = (1, 2, 4, 6, 9, 12)
+_PILOT_ROUNDS = 120
+_TRAINING_ROWS, _HELD_OUT_ROWS = 60_000, 20_000  # enough for a pilot
+_TIME_SHARE = 0.35
+_BLENDED = 3
+_FURTHER: dict[str, tuple[Any, ...]] = {  # what a time limit buys
+    "max_features": (1.0, 0.25),
+    "min_samples_leaf": (1, 20, 80),
+    "l2_regularization": (0.3, 30.0),
+    "subsample": (0.7,),
+}
+
+
+def given_shape(settings: BoostSettings) -> dict[str, Any]:
+    """The parts of the shape that the user has set."""
+    values = {each.name: getattr(settings, each.name, "auto") for each in fields(Shape)}
+    return {
+        name: getattr(value, "item", lambda value=value: value)() for name, value in values.items() if value != "auto"
+    }
+
+
+def pilot_rate(shape: Shape) -> float:
+    """Deeper trees take more of the signal each round, and want smaller steps."""
+    return round(min(2 / (2 + shape.max_depth), 0.5), 2)
+
+
+@dataclass
+class Race:
+    """`most` caps a pilot's rounds."""
+
+    trials: Trials
+    most: int
+    paired: bool = False
+    pilots: dict[Shape, Trial] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._given, self._folds = given_shape(self.trials.settings), self._pilot_folds(False)
+
+    @property
+    def share(self) -> float:
+        """Of the rows that a pilot sees."""
+        return min(_TRAINING_ROWS / (0.8 * self.trials.rows.count), 1.0)
+
+    @property
+    def leader(self) -> Trial:
+        return min(self.pilots.values(), key=lambda pilot: pilot.loss)
+
+    def _pilot_folds(self, paired: bool) -> Folds:
+        rows = self.trials.rows
+        return rows.folds(5, min(math.ceil(5 * _HELD_OUT_ROWS / rows.count), 5), self.share, paired)
+
+    def _pilot(self, shape: Shape, folds: Folds) -> Trial:
+        most = min(self.most, _PILOT_ROUNDS)
+        return self.trials.run("Trying shapes", folds, [shape], pilot_rate(shape), most, time_share=_TIME_SHARE)
+
+    @property
+    def _out_of_time(self) -> bool:
+        """Whether one more pilot, perhaps twice as slow as the leader, would pass the race's share of the time."""
+        watch = self.trials.watch
+        return watch.should_stop(_TIME_SHARE - 2 * self.leader.seconds / (watch.limit or math.inf))
+
+    def _try(self, **changes: Any) -> bool:
+        """Change the leader's shape, where the user has not set it, and say whether that takes the lead."""
+        leader = self.leader
+        shape = replace(leader.shapes[0], **(changes | self._given))
+        if shape not in self.pilots and not self._out_of_time:
+            self.pilots[shape] = self._pilot(shape, self._folds)
+        return self.leader is not leader
+
+    def _try_pairs(self) -> None:
+        if not self.trials.rows.pairs or self._out_of_time:
+            return
+        plain, folds = self.leader, self._pilot_folds(True)
+        pilot = self._pilot(plain.shapes[0], folds)
+        if pilot.loss < plain.loss - pilot.error_against(plain):  # pairs are costly, so they must clearly pay
+            self.paired, self._folds, self.pilots = True, folds, {plain.shapes[0]: pilot}
+
+    def _climb_depths(self) -> None:
+        for ladder in (
+            [d for d in DEPTHS if d > FIRST_GUESS.max_depth],
+            [d for d in DEPTHS[::-1] if d < FIRST_GUESS.max_depth],
+        ):
+            for depth in ladder:
+                if not self._try(max_depth=depth):
+                    break
+            if self.leader.shapes[0].max_depth != FIRST_GUESS.max_depth:
+                return
+
+    def _variations(self) -> Iterator[dict[str, Any]]:
+        yield from ({"splitter": splitter} for splitter in ("random", "best"))
+        if self.trials.rows.task.loss.link == links.SOFTMAX:
+            yield {"class_trees": "separate", "max_depth": min(self.leader.shapes[0].max_depth, 9)}
+        if self.trials.watch.limit is not None:
+            yield from ({name: value} for name, values in _FURTHER.items() for value in values)
+            yield {"splitter": "symmetric"}
+            yield from ({"max_depth": max(self.leader.shapes[0].max_depth + change, 1)} for change in (1, -1))
+
+    def run(self, settled: Shape | None) -> None:
+        """`settled` is the shape of a model that is being carried on."""
+        self._given = (asdict(settled) if settled else {}) | self._given
+        first = replace(FIRST_GUESS, **self._given)
+        self.pilots[first] = self._pilot(first, self._folds)
+        self._try_pairs()
+        self._climb_depths()
+        for changes in self._variations():
+            self._try(**changes)
+
+    def finalists(self) -> list[Trial]:
+        """The leader, and a few that are close to it in loss and in boosting time. Their average tends to beat each."""
+        leader, *others = sorted(self.pilots.values(), key=lambda pilot: pilot.loss)
+        close = [
+            pilot
+            for pilot in others[:_BLENDED]
+            if pilot.loss - leader.loss <= 2 * pilot.error_against(leader)
+            and 0.4 <= pilot.boosting_time / leader.boosting_time <= 2.5
+        ]
+        return [leader, *close][:_BLENDED]

@@ -1,0 +1,173 @@
+"""A trial: shapes at one rate on some folds, run until the held-out loss has shown its best."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.boosting import stopping
+from shrinkboost.boosting.run import Fold, Run
+from shrinkboost.boosting.shape import Shape
+from shrinkboost.data.examples import Task
+from shrinkboost.data.features import Feature, Pair
+from shrinkboost.machine.exact import derive_seed
+from shrinkboost.model.boosted import merged_features
+from shrinkboost.model.forest import Forest, Round, Term
+from shrinkboost.model.path import Curve, RatePath, leaving_each_out, paired_errors
+from shrinkboost.selection import cost
+from shrinkboost.settings.boost import BoostSettings
+from shrinkboost.watch import Watch
+
+_CHUNK_WORK, _CHUNK_ROUNDS = 0.02, 8  # seconds, as `cost` reckons them, and rounds between looks at the curve
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`complete` says that the average of these folds' trees uses all rows evenly, and so can be the model."""
+
+    each: Sequence[Fold]
+    words: str  # which rows are held out; empty if none
+    complete: bool
+    origin: Any = None  # for whoever made them
+
+
+class Rows(Protocol):
+    task: Task
+    count: int
+    seed: int
+    has_validation: bool
+
+    @property
+    def pairs(self) -> Sequence[Pair]:
+        """The pairs of category columns that may be worth features of their own."""
+
+    def whole(self, paired: bool = False) -> Folds:
+        """All rows to train on, with the user's validation rows, if any, held out."""
+
+    def folds(self, count: int, used: int | None = None, share: float = 1.0, paired: bool = False) -> Folds:
+        """`used` of `count` folds, each cut to a share of its rows. The user's `cv` or validation rows come first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`kept` has each fold's rounds up to the best one. `work` is a round's, over all folds, as `cost` reckons it."""
+
+    folds: Folds
+    shapes: Sequence[Shape]
+    rate: float  # of the last round kept
+    kept: Sequence[Sequence[Round]]
+    training_curve: NDArray
+    curve: NDArray  # on held-out rows; empty if there are none
+    ending: Literal["settled", "count", "time"]
+    work: float
+    seconds: float
+
+    @property
+    def best(self) -> int:
+        return len(self.kept[0])
+
+    @property
+    def loss(self) -> float:
+        return float(self.curve[self.best])
+
+    @property
+    def rounds_run(self) -> int:
+        return len(self.training_curve) - 1
+
+    @property
+    def falling(self) -> bool:
+        return self.ending != "settled" and self.curve.argmin() >= 0.9 * self.rounds_run > 0
+
+    @property
+    def boosting_time(self) -> float:
+        """Rate x rounds, which hardly depends on the rate. If the run ended too soon, a guess."""
+        return self.rate * max(self.best, 1) * (1.5 if self.falling else 1.0)
+
+    @cached_property
+    def forests(self) -> list[Forest]:
+        return [Forest.of(rounds) for rounds in self.kept]
+
+    def bucket_sums(self, forests: Sequence[Forest]) -> NDArray:
+        return np.sum([fold.bucket_sums(each) for fold, each in zip(self.folds.each, forests, strict=True)], axis=0)
+
+    @cached_property
+    def replicates(self) -> NDArray:
+        """The held-out loss at the best round, with each bucket of rows left out in turn."""
+        return leaving_each_out(*self.bucket_sums(self.forests))
+
+    def error_against(self, other: "Trial") -> float:
+        """The paired standard error of the difference in loss, for two trials on the same held-out rows."""
+        return float(paired_errors(np.array([self.replicates, other.replicates]), 0)[1])
+
+    def average(self) -> tuple[tuple[Feature, ...], Forest]:
+        """One forest in which each round is the mean of the folds' rounds."""
+        features, places = merged_features([fold.features for fold in self.folds.each])
+        share, firsts = 1 / len(self.kept), np.cumsum([0, *map(len, places)])
+        together = list(zip(*self.kept, strict=True))
+        terms = ([Term(tree, step, share) for each in same for tree, step, _ in each.terms] for same in together)
+        forest = Forest.of([Round(same[0].rate, own) for same, own in zip(together, terms, strict=True)])
+        by_tree = [first for same in together for first, each in zip(firsts, same, strict=False) for _ in each.terms]
+        return features, forest.renumbered(np.concatenate(places), np.array(by_tree, np.int64))
+
+
+def path_of(trials: Sequence[Trial], task: Task) -> RatePath:
+    """For trials of several rates on the same folds."""
+    trials = sorted(trials, key=lambda trial: -trial.rate)
+    best, first = min(trials, key=lambda trial: trial.loss), trials[0].folds.each[0].first_round
+    curves = [
+        Curve(t.rate, first + np.arange(len(t.curve)), t.curve, t.best, t.error_against(best), t.falling)
+        for t in trials
+    ]
+    return RatePath(tuple(curves), task.loss.metric, best.folds.words, len(best.replicates))
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Runs a fit's trials."""
+
+    settings: BoostSettings
+    rows: Rows
+    watch: Watch
+
+    def run(
+        self, stage: str, folds: Folds, shapes: Sequence[Shape], rate: float | None, most: int, *,
+        keep_all: bool = False, time_share: float = 1.0, repeat: int = 0, observe: Callable[[Run], int] | None = None,
+    ) -> Trial:  # fmt: skip
+        """At most `most` rounds at `rate`, or at the user's if it is None.
+
+        The rounds up to the best are kept, or with `keep_all` every one. `repeat` varies the seed. `observe` sees
+        the run after every round, and returns the round that is best in its eyes.
+        """
+        settings, began, first = self.settings, self.watch.elapsed, folds.each[0].first_round
+        rate_of = settings.rate_of if rate is None else lambda _: rate
+        run = Run(folds.each, shapes, rate_of, float(settings.step_bounds[1]), derive_seed(self.rows.seed, repeat))
+        stops, strict = bool(folds.words) and not keep_all, settings.n_iter_no_change != "auto"
+        chunk = 1 if observe or strict else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
+        best = lowest = observe(run) * 0 if observe else 0
+        ending: Literal["settled", "count", "time"] = "count"
+        while run.rounds < most:
+            if self.watch.should_stop(time_share):
+                ending = "time"
+                break
+            run.advance(count := min(chunk, most - run.rounds))
+            self.watch.progress(stage, run.rounds, None if stops else most)
+            if not stops:
+                best = run.rounds
+                continue
+            curve = run.held_out_curve
+            lowest = min(lowest, *range(run.rounds - count + 1, run.rounds + 1), key=curve.__getitem__)
+            best = observe(run) if observe else lowest
+            wait = (
+                int(settings.n_iter_no_change) if strict else stopping.patience(rate_of(first + run.rounds - 1), lowest)
+            )
+            if stopping.has_settled(curve, lowest, wait, strict) and (best == lowest or run.rounds - best >= wait):
+                ending = "settled"
+                break
+        return Trial(
+            folds, shapes, rate_of(max(first + best - 1, 0)), [booster.rounds[:best] for booster in run.boosters],
+            np.array(run.training_curve), np.array(run.held_out_curve), ending, cost.of_run(folds.each, run),
+            self.watch.elapsed - began,
+        )  # fmt: skip
