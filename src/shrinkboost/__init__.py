@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shrinkboost.boosting.line_search import line_search as line_search
+    from shrinkboost.data.files.source import DataFile as DataFile
     from shrinkboost.errors import DataError as DataError
     from shrinkboost.errors import ModelFileError as ModelFileError
     from shrinkboost.errors import SettingError as SettingError
@@ -24,6 +25,7 @@ _HOMES = {
     "BoostClassifier": "estimators.boost",
     "BoostRegressor": "estimators.boost",
     "CustomLoss": "losses.custom",
+    "DataFile": "data.files.source",
     "DataError": "errors",
     "ModelFileError": "errors",
     "SettingError": "errors",

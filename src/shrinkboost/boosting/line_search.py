@@ -18,7 +18,7 @@ _CLOSED = {"both": (True, True), "left": (True, False), "right": (False, True), 
 class FoundStep:
     """`step` is None without a unique minimum, and `reason` says why.
 
-    `infimum` is the least error that the bounds let a step come near, and `infimum_at` is where, unless the line is flat.
+    `infimum` is the least error that a step can come near, and `infimum_at` is where, unless the line is flat.
     """
 
     step: float | None

@@ -21,7 +21,7 @@ def _add_by_exponent(values: NDArray, sums: NDArray) -> None:
         bits = same_bits(source[i], np.int64)
         exponent = (bits >> 52) & (_EXPONENTS - 1)
         mantissa = (bits & ((1 << 52) - 1)) + (1 << 52) if exponent else (bits & ((1 << 52) - 1)) << 1
-        mantissa = -mantissa if bits < 0 else mantissa
+        mantissa = -mantissa if bits < 0 and exponent < _EXPONENTS - 1 else mantissa
         target[2 * exponent] += mantissa & ((1 << _HALF) - 1)
         target[2 * exponent + 1] += mantissa >> _HALF
 

@@ -13,7 +13,7 @@ from shrinkboost.data.binning import Binner, empty_codes
 from shrinkboost.data.cells import BLANK, UNSEEN, Cells
 from shrinkboost.data.examples import Task
 from shrinkboost.data.features import Feature, NumberFeature
-from shrinkboost.errors import counted, warn
+from shrinkboost.data.unfamiliar import warn_unfamiliar
 from shrinkboost.machine.team import ALONE, Crew, Team, thread_count
 from shrinkboost.model import forest_format
 from shrinkboost.model.base import Model
@@ -98,18 +98,14 @@ class BoostedModel(Model):
                 strange[line] += int((codes[line] == 0).sum())
 
     def _warn(self, cells: Cells, blanks_by_feature: Counter[int]) -> None:
-        schema = self.task.schema
+        if not (blanks_by_feature or self.task.schema.categories):
+            return
+        columns, problems = self.task.schema.columns, {}
         blanks = {self.features[line].columns[0]: count for line, count in blanks_by_feature.items()}
-        notes = []
-        for index in schema.categories:
-            if unseen := int(np.count_nonzero(cells.column(index) == UNSEEN)):
-                notes.append(f"column {schema.columns[index].name!r} has an unseen level in {counted(unseen, 'row')}")
-            if not self.blanks[index] and (count := int(np.count_nonzero(cells.column(index) == BLANK))):
-                blanks[index] = count
-        for index, count in blanks.items():
-            notes.append(f"column {schema.columns[index].name!r} is blank (missing) in {counted(count, 'row')}")
-        if notes:
-            warn(f"The fit never met such values, so they are treated as typical ones: {'; '.join(notes)}.")
+        for index in self.task.schema.categories:
+            problems[f"column {columns[index].name!r} has an unseen level"] = int((cells.column(index) == UNSEEN).sum())
+            blanks[index] = 0 if self.blanks[index] else int((cells.column(index) == BLANK).sum())
+        warn_unfamiliar(problems | {f"column {columns[i].name!r} is blank (missing)": n for i, n in blanks.items()})
 
     def gains(self) -> NDArray:
         """Each column's share of the fall in loss that the splits promised."""

@@ -39,9 +39,15 @@ def choose(trials: Trials, first_round: int = 0, earlier_shape: Shape | None = N
         return Choice(trial, trial, path_of([trial], rows.task)) if rows.has_validation else Choice(trial)
     race = Race(trials, most)
     race.run(earlier_shape)
-    if trials.watch.should_stop(_TIME_SHARE):
-        return Choice(race.leader, race.leader, None, ("The fit had to end early, so the model is the best pilot.",))
+    if trials.watch.interrupted or (trials.watch.should_stop(_TIME_SHARE) and not (has_count or has_rate)):
+        return _best_pilot(race)
     return _Final(trials, race, most, has_count, has_rate).choose()
+
+
+def _best_pilot(race: Race) -> Choice:
+    pilot = race.leader
+    path = path_of([pilot], race.trials.rows.task)
+    return Choice(pilot, pilot, path, ("The fit had to end early, so the model is the best of its pilots.",))
 
 
 def _warn_if_cut_short(trials: Trials, trial: Trial, most: int, has_count: bool) -> None:
@@ -118,11 +124,9 @@ class _Final:
             RateSearch(trials, folds, shapes, self.most, _TIME_SHARE_BEFORE_REFIT if refits else _TIME_SHARE)
         )
         final = judged = found.chosen
-        if judged.ending == "time" and judged.loss / judged.curve[0] > self._leader.loss / self._leader.curve[0]:
-            if not (self.has_rate or self.has_count) or trials.watch.interrupted:
-                return Choice(
-                    self._leader, self._leader, None, ("The fit had to end early, so the model is the best pilot.",)
-                )
+        behind = judged.ending == "time" and judged.explained < self._leader.explained
+        if behind and (trials.watch.interrupted or not (self.has_rate or self.has_count)):
+            return _best_pilot(self.race)
         if refits and not trials.watch.interrupted:
             rate, count = None if self.has_rate else judged.rate, self.most if self._keeps_count else judged.best
             refitted = trials.run("Refitting", rows.whole(self.race.paired), shapes, rate, count, time_share=0.95)

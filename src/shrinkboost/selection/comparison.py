@@ -101,7 +101,8 @@ def compare_rates(trials: Trials, rates: Sequence[float] | None, metric: Metric 
     most = int(settings.max_estimators if settings.n_estimators == "auto" else settings.n_estimators)
     folds, shapes = rows.folds(5), [replace(shape, **given_shape(settings))]
     judge: Any = _ByMetric(metric, rows.task, folds) if metric else _ByLoss()
-    done, curves = [], []
+    done: list[Trial] = []
+    curves = []
     for place, rate in enumerate(listed):
         if done and trials.watch.interrupted:
             break

@@ -74,12 +74,16 @@ class Trial:
         return float(self.curve[self.best])
 
     @property
+    def explained(self) -> float:
+        return 1 - self.loss / self.curve[0] if self.curve[0] > 0 else 0.0
+
+    @property
     def rounds_run(self) -> int:
         return len(self.training_curve) - 1
 
     @property
     def falling(self) -> bool:
-        return self.ending != "settled" and self.curve.argmin() >= 0.9 * self.rounds_run > 0
+        return self.ending != "settled" and int(self.curve.argmin()) >= 0.9 * self.rounds_run > 0
 
     @property
     def boosting_time(self) -> float:

@@ -51,7 +51,7 @@ def _slots(page: Page) -> NDArray:
 
 def by_group(pages: Pool[Page], count: int) -> Division:
     sizes = pages.total(lambda page: np.bincount(_slots(page), minlength=folds.GROUP_SLOTS))
-    if (count := min(count, np.count_nonzero(sizes))) < 2:
+    if (count := min(count, int(np.count_nonzero(sizes)))) < 2:
         raise DataError("All rows are in one group, so none can be held out. Leave out groups, or pass X_val.")
     dealt = folds.deal_slots(sizes, count)
     divided = _divided(pages, lambda page: dealt[_slots(page)])

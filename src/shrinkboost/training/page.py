@@ -24,7 +24,7 @@ from shrinkboost.shards.protocol import Objective
 
 @dataclass(frozen=True)
 class Page:
-    """`number_codes` has a line for each of `numbers`. Those features owe nothing to the target, so folds share them."""
+    """`number_codes` has a line for each of `numbers`. They owe nothing to the target, so folds share them."""
 
     number: int
     first_row: int  # among the rows of all pages
