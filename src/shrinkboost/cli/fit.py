@@ -10,7 +10,7 @@ from shrinkboost.cli.reading import Reading, print_notes, reading_flags
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.schema import Schema
-from shrinkboost.errors import counted
+from shrinkboost.errors import DataError, counted
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
@@ -69,6 +69,8 @@ def fit(
     check_output(output, *(path for each in (file, *others) if each for path in each.paths()))
     print_notes(file)
     given = Given.gather(file, target, weight)
+    if not given.table.rows:
+        raise DataError(f"{data} has no rows below its header, so there is nothing to learn from.")
     click.echo(f"Read {counted(given.table.rows, 'row')}.")
     settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
     schema = Schema.infer(given.table, settings.roles()) if any(others) else None

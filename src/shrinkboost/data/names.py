@@ -31,6 +31,7 @@ class Habits:
     names: tuple[str, ...] = ()  # all its columns, with the target and any that were dropped
     text: tuple[str, ...] = ()  # those read as text
     percent: tuple[str, ...] = ()  # those written as 12%
+    empty: tuple[str, ...] = ()  # those with no value at all
     blanks: tuple[str, ...] = ()
     separator: str = ""
     decimal: str = ""

@@ -45,11 +45,16 @@ class TextFile:
 
     def __init__(self, source: Input, options: Options, scratch: Scratch) -> None:
         self.name, self.format, self.source, self.sheet = source.name, source.format, source, ""
-        self.left_out: dict[str, str] = {}  # a warning for each kind of line that is not taken for a row
+        self.warnings: dict[str, str] = {}  # by what they are about
         if self.format != "text":
             path = scratch.new()
             if self.format == "workbook":
-                self.sheet = converting.write_sheet(source, options, path)
+                self.sheet, *others = converting.write_sheet(source, options, path)
+                if others:
+                    self.warnings["sheet"] = (
+                        f"Only the sheet {self.sheet!r} of {self.name} is read. "
+                        f"For another, such as {others[0]!r}, pass --sheet."
+                    )
             else:
                 converting.write_records(source, scratch, path)
                 options = replace(options, header=True, skip_lines=0)
@@ -105,7 +110,7 @@ class TextFile:
             or filled.count(b'"') % 2
         ):
             return piece
-        self.left_out["totals"] = f"The last line of {self.name}, {found[1].decode()!r}, holds totals and is left out."
+        self.warnings["totals"] = f"The last line of {self.name}, {found[1].decode()!r}, holds totals and is left out."
         return piece[:start]
 
     def _scans(self, layout: Layout, modes: NDArray) -> Iterator[Scan]:
@@ -141,10 +146,11 @@ class TextFile:
                 yield Block(self, found.lines + line, found.columns, found.end)
             line, bare_rows = line + found.line_count, bare_rows + found.bare_rows
         if bare_within:
-            self.left_out["bare"] = f"{counted(bare_within, 'empty row')} amid those of {self.name} will be left out."
+            self.warnings["bare"] = f"{counted(bare_within, 'empty row')} amid those of {self.name} will be left out."
 
 
 def _fault(found: Scan, place: str, width: int) -> str:
+    place += f" ({found.faulty_line!r})"
     if found.status == scanning.OPEN_QUOTE:
         return f"A quote opens on {place} and never closes. {_QUOTE_REMEDY}"
     if found.status == scanning.STRAY_QUOTE:

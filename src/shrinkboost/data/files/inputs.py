@@ -25,7 +25,7 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz
 _FORMATS = {
     "parquet": rb"PAR1\x15",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]',
+    "json": rb'((//|```).*\n)?\s*(\[\s*)?\{\s*["}]',
 }
 _WIDE_ENCODINGS = {  # by a byte-order mark, or by the zero bytes of the first two characters
     "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from shrinkboost.data.files import dates, words
 from shrinkboost.data.files.options import Options
 from shrinkboost.data.names import folded
+from shrinkboost.data.values import TRUTHS
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}  # the first wins a tie
 _ROWS = 200  # that are looked at
@@ -78,12 +79,7 @@ def _quotes_pair_up(text: str, whole: bool) -> bool:
 
 def _is_value(cell: str) -> bool:
     """Whether it is a number, a date or a truth, and so unlike a name."""
-    return (
-        any(words.number(cell, mark) for mark in ".,")
-        or cell.lower() in words.TRUTHS
-        or dates.time_seconds(cell) is not None
-        or any(dates.date_seconds(cell, order) is not None for order in ("dmy", "mdy"))
-    )
+    return any(words.number(cell, mark) for mark in ".,") or cell.lower() in TRUTHS or dates.looks_like_one(cell)
 
 
 def _counts_up(cells: list[str]) -> bool:

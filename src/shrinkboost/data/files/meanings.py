@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkboost.data.files import dates, decimals, words
 from shrinkboost.data.files.options import DateOrder
 from shrinkboost.data.files.scanning import TEXT, Scanned
-from shrinkboost.data.values import Kind, Labels, Numbers, Values
+from shrinkboost.data.files.shapes import by_shape
+from shrinkboost.data.values import TRUTHS, Kind, Labels, Numbers, Values
 from shrinkboost.errors import DataError
 
 FORMS_BY_MARK = {
@@ -17,7 +19,10 @@ FORMS_BY_MARK = {
     ",": (decimals.WHOLE, decimals.COMMA, decimals.COMMA_OR_GROUP),
 }
 ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_ANSWERS = words.TRUTHS | {"yes": 1.0, "no": 0.0}
+_ANSWERS = {**TRUTHS, "yes": 1, "no": 0}
+_EXPECTED = {"boolean": "true or false", "duration": "a time", "date": "a date", "number": "a number"}
+_FEW = 32  # texts, which are quicker to read one by one than by shape
+_EXACT_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Meaning:
     order: DateOrder = "ymd"
     fitted: bool = False  # a model chose the kind
     levels: tuple[str, ...] = ()  # that model's
+    lenient: bool = False  # that model met only blanks here, so nothing that the column holds can matter to it
     verbatim: bool = False
 
     @property
@@ -38,42 +44,62 @@ class Meaning:
         return sum(1 << form for form in FORMS_BY_MARK[self.mark]) if self.kind == "number" else TEXT
 
     def read(self, cells: Scanned, place: Callable[[int], str]) -> Values:
+        """`place` says where a row is, for a message."""
         if self.kind == "category":
             return self._labels(cells)
         values = cells.numbers
         if cells.texts or self.kind != "number":
-            parsed = [self._value(text) for text in map(words.tidy, cells.texts)]
-            if None in parsed:
-                stray = parsed.index(None)
-                raise DataError(self._refusal(cells.texts[stray], place(int(np.argmax(cells.codes == stray + 1)))))
-            spread = np.array([np.nan, *parsed]).take(cells.codes)
+            parsed = self._in_bulk(cells.texts)
+            for i in np.flatnonzero(np.isnan(parsed)).tolist():
+                if (value := self._value(words.tidy(cells.texts[i]))) is None:
+                    raise DataError(self._refusal(cells.texts[i], place(int(np.argmax(cells.codes == i + 1)))))
+                parsed[i] = value
+            spread = np.append(np.nan, parsed).take(cells.codes)
             values = np.where(cells.codes, spread, values) if self.kind == "number" else spread
-        if self._blank_numbers:
-            values = np.where(np.isin(values, self._blank_numbers), np.nan, values)
+        if self.blanks:
+            values = np.where(np.isin(values, self._blank_values), np.nan, values)
         return Numbers(values, self.kind)
 
     @cached_property
-    def _blank_numbers(self) -> list[float]:
-        found = (words.number(word, ".") or words.number(word, ",") for word in self.blanks)
-        return [each.value for each in found if each and self.kind == "number"]
+    def _blank_values(self) -> NDArray:
+        """So that -200 also stands for -200,0."""
+        if self.kind != "number":
+            return self._in_bulk(list(self.blanks))
+        found = (words.number(word, self.mark) or words.number(word, ".") for word in self.blanks)
+        return np.array([each.value for each in found if each])
+
+    def _in_bulk(self, texts: list[str]) -> NDArray:
+        """NaN for those that must be read one by one."""
+        if self.kind in ("date", "duration"):
+            return dates.date_seconds(texts, self.order) if self.kind == "date" else dates.time_seconds(texts)
+        values = np.full(len(texts), np.nan)
+        for group in by_shape(texts) if len(texts) > _FEW else ():
+            digits = [position for position, byte in enumerate(group.shape) if byte == ord("9")]
+            if len(group.places) > _FEW and 0 < len(digits) <= _EXACT_DIGITS:
+                scale = 10.0 ** group.shape.partition(self.mark.encode())[2].count(b"9")
+                nines = self._value(words.tidy(group.shape.decode()))
+                if nines and abs(nines) == (10 ** len(digits) - 1) / scale:  # so there is no exponent, nor m2
+                    own = np.copysign(group.number(digits) / scale, nines)
+                    values[group.places] = np.where(group.number(digits[:1]), own, np.nan)  # 0 may not lead
+        return values
 
     def _value(self, text: str) -> float | None:
+        """NaN for a blank, and None for what does not belong."""
+        value: float | None
         if text in self.blanks:
             return np.nan
-        if self.kind == "date":
-            value = dates.date_seconds(text, self.order)
-        elif self.kind == "duration":
-            value = dates.time_seconds(text)
+        if self.kind in ("date", "duration"):
+            value = None if np.isnan(seconds := self._in_bulk([text])[0]) else seconds
         elif (found := words.number(text, self.mark)) and (self.fitted or self.kind == "number"):
             code = not self.fitted and words.ZERO_PADDED.fullmatch(text)
             value = found.value if found.unit in ("", self.unit) and not code else None
         else:
-            value = (_ANSWERS if self.kind == "boolean" else words.TRUTHS if self.fitted else {}).get(text.lower())
-        return np.nan if value is None and words.is_blank(text) else value
+            value = (_ANSWERS if self.kind == "boolean" else TRUTHS if self.fitted else {}).get(text.lower())
+        return np.nan if value is None and (self.lenient or words.is_blank(text)) else value
 
     def _refusal(self, text: str, place: str) -> str:
-        expected = {"boolean": "true or false", "duration": "a time", "date": "a date", "number": "a number"}[self.kind]
-        if self.kind == "date" and any(dates.date_seconds(text, order) is not None for order in ("dmy", "mdy")):
+        expected = _EXPECTED[self.kind]
+        if self.kind == "date" and dates.looks_like_one(text) and not text[:4].isdigit():
             expected += f" with the {ORDER_WORDS[self.order]} (--date-order {self.order})"
         elif self.kind == "number" and (other := words.number(text, ",") or words.number(text, ".")):
             if other.unit not in ("", self.unit):
@@ -87,19 +113,17 @@ class Meaning:
 
     @cached_property
     def _known(self) -> dict[str, str]:
-        """The model's levels by their tidy spelling, since one from a data frame may be untidy."""
-        return {words.tidy(level): level for level in self.levels} | {level: level for level in self.levels}
-
-    def _level(self, text: str) -> str | None:
-        if (known := self._known.get(text)) is not None:
-            return known
-        text = words.tidy(text)
-        return self._known.get(text, None if text in self.blanks else text)
+        """The model's levels, also by their tidy spelling, since one from a data frame may be untidy."""
+        return dict(zip(words.all_tidy(list(self.levels)) + list(self.levels), self.levels * 2, strict=True))
 
     def _labels(self, cells: Scanned) -> Labels:
-        levels = cells.texts if self.verbatim else list(map(self._level, cells.texts))
-        if levels == cells.texts:
-            return Labels(cells.codes - 1, cells.texts)
+        texts = cells.texts
+        levels = texts if self.verbatim else words.all_tidy(texts)
+        if self.levels:
+            levels = list(map(self._known.get, texts, map(self._known.get, levels, levels)))
+        blanks = {word for word in self.blanks if word not in self._known}
+        if levels == texts and blanks.isdisjoint(levels):
+            return Labels(cells.codes - 1, texts)
         places: dict[str, int] = {}
-        codes = [-1 if level is None else places.setdefault(level, len(places)) for level in levels]
+        codes = [-1 if level in blanks else places.setdefault(level, len(places)) for level in levels]
         return Labels(np.array([-1, *codes], np.int32).take(cells.codes), list(places))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkboost.data.files import words
 from shrinkboost.data.files.engine import connected, identifier, one_file
@@ -12,13 +13,16 @@ from shrinkboost.data.files.options import check_width
 from shrinkboost.data.files.pieces import Piece
 from shrinkboost.data.files.request import Request, lined_up
 from shrinkboost.data.names import Habits, respelt
-from shrinkboost.data.values import Kind, Labels, Numbers, Values, level_name
+from shrinkboost.data.values import Kind, Labels, Numbers, Values
 from shrinkboost.errors import CellTypeError, DataError
 
 PIECE_CELLS = 1 << 22
-_NESTED = ("list", "struct", "map", "array", "union", "variant")
-_KINDS: dict[str, Kind] = {"boolean": "boolean", "interval": "duration", "time": "duration", "date": "date"}
-_NUMBERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "float", "double", "decimal", "null")
+_WHOLE_GROUP = 4  # a row group of up to so many pieces is read at once, since each part of it costs nearly the whole
+_NESTED = {"list", "struct", "map", "array", "union", "variant"}
+_WHOLE = {"tinyint", "smallint", "integer", "bigint", "hugeint"}
+_KINDS: dict[str, Kind] = {"boolean": "boolean", "interval": "duration", "time": "duration"}
+_KINDS |= {"date": "date", "timestamp": "date"}
+_KINDS |= dict.fromkeys([*_WHOLE, "float", "double", "decimal", "null"], "number")
 
 
 class _File(NamedTuple):
@@ -29,85 +33,83 @@ class _File(NamedTuple):
     groups: list[int]  # rows in each row group
 
 
-def _kind(sql_type: Any) -> Kind:
-    if sql_type.id.strip('u"').lower() in _NUMBERS:
-        return "number"
-    return "date" if sql_type.id.startswith("timestamp") else _KINDS.get(sql_type.id.split("_")[0], "category")
+class _Column(NamedTuple):
+    kind: Kind
+    sql: str  # of numbers or of text, with {} for the column; empty if it cannot be read
+    as_text: bool = False
 
 
 def _described(connection: Any, source: Input) -> _File:
-    relation = connection.sql(f"FROM read_parquet({one_file(source.path)}, hive_partitioning = false)")
+    path = one_file(source.path)
+    relation = connection.sql(f"FROM read_parquet({path}, hive_partitioning = false)")
     check_width(len(relation.columns), source.name)
-    groups = connection.sql(
-        f"SELECT row_group_num_rows FROM parquet_metadata({one_file(source.path)}) "
-        "WHERE column_id = 0 ORDER BY row_group_id"
-    )
-    return _File(source.name, source.path, relation.columns, relation.types, [rows for (rows,) in groups.fetchall()])
+    query = f"SELECT row_group_num_rows FROM parquet_metadata({path}) WHERE column_id = 0 ORDER BY row_group_id"
+    groups = [rows for (rows,) in connection.sql(query).fetchall()]
+    return _File(source.name, source.path, relation.columns, relation.types, groups)
+
+
+def _column(name: str, types: list[Any], levelled: bool, verbatim: bool) -> _Column:
+    """How to read a column that has these types in the files. `levelled` says that it is used as a category."""
+    ids = {each.id.lower().strip('"').replace("_", " ").split()[0] for each in types}
+    ids = {each[1:] if each[1:] in _WHOLE else each for each in ids - {"null"}} or {"null"}
+    kinds = {_KINDS.get(each, "category") for each in ids}
+    if ids & _NESTED and not verbatim:
+        return _Column("number", "")
+    if verbatim or "category" in kinds or (levelled and ids <= _WHOLE):  # through a float, a long id would lose digits
+        return _Column("category", "{}::VARCHAR", as_text=True)
+    if len(kinds) > 1:
+        raise DataError(
+            f"Column {name!r} holds {' in one file and '.join(sorted(kinds))} in another. Give it one type."
+        )
+    number = "{}" if kinds <= {"number", "boolean"} else "epoch({})"
+    return _Column(kinds.pop(), f"coalesce({number}::{'FLOAT' if ids == {'float'} else 'DOUBLE'}, 'nan')")
 
 
 def _spans(groups: list[int], most: int) -> Iterator[tuple[int, int]]:
-    """Runs of at most `most` rows, which end where row groups do unless one alone is longer."""
+    """Runs of about `most` rows, which end where row groups do unless one alone is far longer."""
     start = stop = 0
     for rows in groups:
         if stop > start and stop + rows - start > most:
             yield start, stop
             start = stop
         stop += rows
-        while stop - start > most:
-            yield start, start + most
-            start += most
+        while stop - start > _WHOLE_GROUP * most:
+            yield start, start + _WHOLE_GROUP * most
+            start += _WHOLE_GROUP * most
     if stop > start:
         yield start, stop
 
 
 class ParquetReader:
     def __init__(self, sources: list[Input], request: Request) -> None:
-        self._request = request
         with connected(f"Cannot read {sources[0].name}") as connection:
             self._files = [_described(connection, source) for source in sources]
-        first = self._files[0]
+        first, schema, self._n_jobs = self._files[0], request.schema, request.options.n_jobs
         names = respelt(first.names, request.known_names)
         wanted = [i for i in request.wanted(names, first.name) if not names[i].startswith("__index_level_")]
-        text = request.named_in("text", names, first.name)
         lined = (lined_up(file.names, first.names, file.name, first.name) for file in self._files)
         self._places = [[places[i] for i in wanted] for places in lined]
         self.names = tuple(names[i] for i in wanted)
         self.sql_types = tuple(str(first.types[i]) for i in wanted)
-        self._own_kinds = [self._common_kind(column) for column in range(len(wanted))]
-        self.kinds: tuple[Kind, ...] = tuple(
-            "category" if request.verbatim or (name in text and not request.schema) else kind
-            for name, kind in zip(self.names, self._own_kinds, strict=True)
-        )
-        self._floats = [self._types(column) == {"float"} for column in range(len(wanted))]
-        self.habits = Habits(names, blanks=tuple(request.options.blanks))
-        self._blanks = {*request.options.blanks, *request.habits.blanks} if not request.verbatim else set()
-        self._blank_numbers = [found.value for word in self._blanks if (found := words.number(word, "."))]
-        levelled = {each.name for each in request.schema.columns if each.kind == "category"} if request.schema else text
-        self._as_text = [  # through a float, a long id would lose digits
-            request.verbatim
-            or kind == "category"
-            or (name in levelled and self._types(column) <= {"bigint", "ubigint"})
-            for column, (name, kind) in enumerate(zip(self.names, self._own_kinds, strict=True))
+        levelled = request.named_in("text", names, first.name)
+        levelled = {each.name for each in schema.columns if each.kind == "category"} if schema else levelled
+        types = [[file.types[i] for i in places] for file, places in zip(self._files, self._places, strict=True)]
+        self._columns = [
+            _column(name, own, name in levelled, request.verbatim)
+            for name, *own in zip(self.names, *types, strict=True)
         ]
-        self.kinds = tuple("category" if text else kind for text, kind in zip(self._as_text, self.kinds, strict=True))
-
-    def _types(self, column: int) -> set[str]:
-        return {file.types[places[column]].id for file, places in zip(self._files, self._places, strict=True)}
-
-    def _common_kind(self, column: int) -> Kind:
-        kinds = {_kind(file.types[places[column]]) for file, places in zip(self._files, self._places, strict=True)}
-        if len(kinds) > 1 and "category" not in kinds:
-            raise DataError(
-                f"Column {self.names[column]!r} holds {' in one file and '.join(sorted(kinds))} in another. "
-                "Write it with one type, or drop it."
-            )
-        return kinds.pop() if len(kinds) == 1 else "category"
+        self._recoded = [name in levelled and not schema for name in self.names]
+        self.kinds: tuple[Kind, ...] = tuple(
+            "category" if recoded else column.kind for recoded, column in zip(self._recoded, self._columns, strict=True)
+        )
+        self.habits = Habits(names, blanks=tuple(request.options.blanks))
+        self._blanks = set() if request.verbatim else {*request.options.blanks, *request.habits.blanks}
 
     def pieces(self, start: int) -> Iterator[Piece]:
         most = max(1024, PIECE_CELLS // max(len(self.names), 1))
         for file, places in zip(self._files, self._places, strict=True):
             if start < sum(file.groups):
-                with connected(f"Cannot read {file.name}", self._request.options.n_jobs) as connection:
+                with connected(f"Cannot read {file.name}", self._n_jobs) as connection:
                     connection.execute("SET parquet_metadata_cache = true; SET enable_external_file_cache = false")
                     for first, stop in _spans(file.groups, most):
                         if stop > start:
@@ -115,45 +117,36 @@ class ParquetReader:
             start = max(start - sum(file.groups), 0)
 
     def _piece(self, connection: Any, file: _File, places: list[int], start: int, stop: int) -> Piece:
+        """Text goes through an ENUM, which spares a Python string for each cell."""
         rows = (
             f"FROM read_parquet({one_file(file.path)}, file_row_number = true, hive_partitioning = false) "
             f"WHERE file_row_number >= {start} AND file_row_number < {stop}"
         )
         selected, levels = [], {}
-        for column, place in enumerate(places):
-            name = identifier(file.names[place])
-            if file.types[place].id in _NESTED and not self._request.verbatim:
-                selected.append("0")
-            elif self._as_text[column]:
-                connection.execute(
-                    f"CREATE OR REPLACE TYPE levels{column} AS ENUM "
-                    f"(SELECT DISTINCT {name}::VARCHAR {rows} AND {name} IS NOT NULL)"
-                )
-                levels[column] = connection.sql(f"SELECT enum_range(NULL::levels{column})").fetchall()[0][0]
-                selected.append(f"coalesce(enum_code({name}::VARCHAR::levels{column})::INTEGER, -1)")
-            else:
-                number = name if self._own_kinds[column] in ("number", "boolean") else f"epoch({name})"
-                selected.append(f"coalesce({number}::{'FLOAT' if self._floats[column] else 'DOUBLE'}, 'nan')")
-        query = ", ".join(f"{each} AS c{column}" for column, each in enumerate(selected))
-        arrays = list(connection.sql(f"SELECT {query} {rows}").fetchnumpy().values()) if selected else []
+        for i, (column, place) in enumerate(zip(self._columns, places, strict=True)):
+            sql = column.sql.format(identifier(file.names[place])) or "0"
+            if column.as_text:
+                distinct = f"SELECT DISTINCT {sql} {rows} AND {sql} IS NOT NULL"
+                connection.execute(f"CREATE OR REPLACE TYPE levels{i} AS ENUM ({distinct})")
+                levels[i] = connection.sql(f"SELECT enum_range(NULL::levels{i})").fetchall()[0][0]
+                sql = f"coalesce(enum_code({sql}::levels{i})::INTEGER, -1)"
+            selected.append(f"{sql} AS c{i}")
+        arrays = connection.sql(f"SELECT {', '.join(selected)} {rows}").fetchnumpy().values() if selected else []
         return Piece(stop - start, [self._values(i, array, levels.get(i)) for i, array in enumerate(arrays)])
 
-    def _values(self, column: int, array: np.ndarray, levels: list[str] | None) -> Values | DataError:
+    def _values(self, i: int, array: NDArray, levels: list[str] | None) -> Values | DataError:
         if levels is not None:
-            labels = Labels(array, levels)
-            if self._blanks.isdisjoint(levels):
-                return labels
-            kept = [-1 if level in self._blanks else place for place, level in enumerate(levels)]
-            return Labels(labels.spread(kept, -1, np.int32), levels)
-        if array.dtype.kind != "f":
-            return CellTypeError(f"Column {self.names[column]!r} holds {self.sql_types[column]}. Flatten or drop it.")
-        if self._blank_numbers and self._own_kinds[column] == "number":
-            array = np.where(np.isin(array, self._blank_numbers), np.nan, array)
-        numbers = Numbers(array, self._own_kinds[column])
-        if self.kinds[column] != "category":
-            return numbers
-        labels = numbers.as_labels()
-        return Labels(labels.codes, list(map(level_name, labels.levels)))
+            if not self._blanks.isdisjoint(levels):
+                kept = [-1 if level in self._blanks else place for place, level in enumerate(levels)]
+                array = Labels(array, levels).spread(kept, -1, np.int32)
+            return Labels(array, levels)
+        if not self._columns[i].sql:
+            return CellTypeError(f"Column {self.names[i]!r} holds {self.sql_types[i]} values. Flatten or drop it.")
+        if self._blanks and self._columns[i].kind == "number":
+            blanks = [found.value for word in self._blanks if (found := words.number(word, "."))]
+            array = np.where(np.isin(array, np.array(blanks, array.dtype)), np.nan, array)
+        numbers = Numbers(array, self._columns[i].kind)
+        return numbers.as_labels() if self._recoded[i] else numbers
 
     def warnings(self) -> list[str]:
         return []

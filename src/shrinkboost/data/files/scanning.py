@@ -174,6 +174,7 @@ class Scan:
     end: int
     line_count: int
     cells_found: int
+    faulty_line: str  # its start
     lines: NDArray  # where each row starts, from 0
     bare_rows: int  # of separators alone
     columns: dict[int, Scanned]
@@ -199,4 +200,5 @@ def scan(block: bytes, dialect: Dialect, modes: NDArray) -> Scan:
     for i in np.flatnonzero(modes != UNREAD).tolist():
         own = slice(bounds[i], bounds[i + 1])
         columns[i] = Scanned(numbers[i, :rows], codes[i, :rows], found[own], counts[own], forms[i])
-    return Scan(status, end, line_count, cells_found, lines[:rows], int(tallies[_BARE_ROWS]), columns)
+    faulty_line = (block[end : end + 40].splitlines() or [b""])[0].decode(errors="ignore")
+    return Scan(status, end, line_count, cells_found, faulty_line, lines[:rows], int(tallies[_BARE_ROWS]), columns)

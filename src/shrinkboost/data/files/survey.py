@@ -1,35 +1,36 @@
-"""Deciding what each column of delimited text means, from a sample of its cells."""
+"""What a sample of one column's cells says of its meaning."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.data.files import dates, decimals, words
+from shrinkboost.data.files import dates, words
 from shrinkboost.data.files.blocks import Block
-from shrinkboost.data.files.meanings import FORMS_BY_MARK, Meaning
+from shrinkboost.data.files.decimals import COMMA, COMMA_OR_GROUP, FORMS, NO_NUMBER, POINT, POINT_OR_GROUP, WHOLE
+from shrinkboost.data.files.meanings import Meaning
 from shrinkboost.data.files.options import DateOrder
 from shrinkboost.data.files.scanning import Scanned
-from shrinkboost.data.values import Kind
+from shrinkboost.data.values import TRUTHS, Kind
 
-ANY_NUMBER = sum(1 << form for form in decimals.FORMS if form != decimals.NO_NUMBER)
+ANY_NUMBER = sum(1 << form for form in FORMS if form != NO_NUMBER)
 _TEXTS = 400  # how many of a block's distinct texts stand for them all
 _MANY = 20  # distinct values, more than a list of codes or bands tends to have
 _CODE = re.compile(r"[A-Z]{2,5}")
+_Choice = TypeVar("_Choice")
 
 
 @dataclass
 class Sample:
     """What has been seen of a column."""
 
-    forms: NDArray = field(default_factory=lambda: np.zeros(len(decimals.FORMS), np.int64))
+    forms: NDArray = field(default_factory=lambda: np.zeros(len(FORMS), np.int64))
     texts: Counter[str] = field(default_factory=Counter)
     numbers: set[float] = field(default_factory=set)  # a few of them
-    example: str = ""  # its first cell that is not empty, and where that is
+    example: str = ""  # a cell that may be read in two ways, and where it is
     counts_rows: bool = True  # its cells are distinct whole numbers
 
     def add(self, cells: Scanned, block: Block) -> None:
@@ -39,102 +40,105 @@ class Sample:
             self.texts[words.tidy(text)] += count * step
         if len(self.texts) > 20 * _TEXTS:
             self.texts = Counter(dict(list(self.texts.items())[::-2]))
-        if len(self.numbers) < _MANY and cells.forms[decimals.WHOLE :].any():
-            self.numbers.update(np.unique(cells.numbers[:500][~np.isnan(cells.numbers[:500])])[:_MANY].tolist())
-        self.counts_rows = self.counts_rows and (
-            cells.forms[decimals.WHOLE] == len(block.lines) and bool(np.diff(np.sort(cells.numbers[:500])).all())
-        )
-        if (
-            not self.example
-            and (filled := (cells.codes > 0) | (cells.numbers % 1 > 0 if _marked(cells) else False)).any()
-        ):
-            row = int(filled.argmax())
-            mark = "," if cells.forms[decimals.COMMA_OR_GROUP] else "."
-            text = (
-                cells.texts[cells.codes[row] - 1]
-                if cells.codes[row]
-                else f"{cells.numbers[row]:.3f}".replace(".", mark)
-            )
-            self.example = f"{text[:60]!r} on {block.place(row)}"
+        if len(self.numbers) < _MANY or self.counts_rows:
+            first = cells.numbers[:_TEXTS]
+            distinct = set(first[~np.isnan(first)].tolist())
+            self.counts_rows &= cells.forms[WHOLE] == len(block.lines) and len(distinct) == len(first)
+            self.numbers.update(list(distinct)[: _MANY * (len(self.numbers) < _MANY)])
+        self.example = self.example or _example(cells, block)
+
+    @property
+    def plain(self) -> int:
+        """The count of plain numbers."""
+        return int(self.forms[WHOLE:].sum())
 
 
-def _marked(cells: Scanned) -> bool:
-    return bool(cells.forms[decimals.POINT_OR_GROUP] or cells.forms[decimals.COMMA_OR_GROUP])
+def _example(cells: Scanned, block: Block) -> str:
+    if cells.forms[POINT_OR_GROUP] or cells.forms[COMMA_OR_GROUP]:
+        row = int(np.argmax(cells.numbers % 1 > 0))
+        text = f"{cells.numbers[row]:.3f}".replace(".", "," if cells.forms[COMMA_OR_GROUP] else ".")
+    elif code := next((code for code, text in enumerate(cells.texts, 1) if not words.is_blank(text)), 0):
+        row, text = int(np.argmax(cells.codes == code)), cells.texts[code - 1][:60]
+    else:
+        return ""
+    return f"{text!r} on {block.place(row)}"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A column's meaning, and the decimal marks or date orders between which its own cells do not decide."""
+    """A column's meaning, and the decimal marks or date orders that its own cells allow."""
 
     meaning: Meaning
     choices: tuple[Any, ...] = ()  # none, if it makes no difference
-    usual: str = ""  # the one that convention would choose
+    commas: bool = False  # whether any number holds one
+    either: bool = False  # whether its choices give the same dates
     empty: bool = False
 
     @property
-    def open(self) -> bool:
-        return self.empty or len(self.choices) > 1
+    def points_only(self) -> bool:
+        return self.meaning.kind == "number" and not self.commas
 
 
-def _best(options: tuple[Any, ...], score: Callable[[Any], int]) -> list[Any]:
-    scores = [score(option) for option in options]
-    return [option for option, own in zip(options, scores, strict=True) if own == max(scores)]
+def _best(scores: dict[_Choice, int]) -> list[_Choice]:
+    return [choice for choice, score in scores.items() if score == max(scores.values())]
 
 
-def _with_strays(values: int, distinct: int, strays: Counter[str], measured: bool = False) -> bool:
-    """Whether a column is of values, among which any other text is a mistake and no category."""
+def _are_mistakes(strays: Counter[str], values: int, distinct: int, measured: bool) -> bool:
+    """Whether texts among numbers or dates are mistakes, and no sign that the column holds categories.
+
+    They are if they are very rare, or if the values are varied and either they are measurements or the texts are few.
+    """
     count = strays.total()
     rare = count <= max(1, values // 100) and (distinct >= _MANY or count < 5)
     return values > count and (not count or rare or (distinct >= _MANY and (measured or len(strays) <= 3)))
 
 
-def _as_numbers(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding | None:
-    parsed = {mark: {text: found for text in texts if (found := words.number(text, mark))} for mark in ".,"}
-    forms = sample.forms.tolist()
-    either = forms[decimals.WHOLE] + forms[decimals.POINT_OR_GROUP] + forms[decimals.COMMA_OR_GROUP]
-    plain = {mark: either + forms[FORMS_BY_MARK[mark][1]] for mark in ".,"}
-    marks = _best((".", ","), lambda mark: plain[mark] + sum(texts[text] for text in parsed[mark]))
-    numbers, units = parsed[marks[0]], Counter[str]()
+def _unit(numbers: dict[str, words.Number], texts: Counter[str], plain: int) -> str:
+    """The commonest. A word is one only if most numbers have it, unlike that of 1, 2, "3 plus"."""
+    units = Counter({"": plain})
     for text, found in numbers.items():
-        units[found.unit] += texts[text] * bool(found.unit)
-    unit = units.most_common(1)[0][0] if units.total() else ""
-    strays = Counter(
-        {text: texts[text] for text in texts if text not in numbers or numbers[text].unit not in ("", unit)}
+        units[found.unit] += texts[text]
+    unit, count = next((each for each in units.most_common() if each[0]), ("", 0))
+    return unit if unit in f"%{words.CURRENCIES}" or 2 * count > units.total() else ""
+
+
+def _as_numbers(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding | None:
+    forms = sample.forms.tolist()
+    parsed = {mark: {text: found for text in texts if (found := words.number(text, mark))} for mark in ".,"}
+    plain = {".": sample.plain - forms[COMMA], ",": sample.plain - forms[POINT]}
+    marks = _best({mark: plain[mark] + sum(texts[text] for text in parsed[mark]) for mark in ".,"})
+    unit = _unit(parsed[marks[0]], texts, sample.plain)
+    numbers = [text for text, found in parsed[marks[0]].items() if found.unit in ("", unit)]
+    strays = texts - Counter({text: texts[text] for text in numbers})
+    values = sample.plain + texts.total() - strays.total()
+    measured = 2 * forms[WHOLE] < sample.plain or (bool(unit) and unit in f"%{words.CURRENCIES}")
+    codes = not measured and any(map(words.ZERO_PADDED.fullmatch, numbers))
+    if not base.fitted and (codes or not _are_mistakes(strays, values, len(sample.numbers) + len(numbers), measured)):
+        return None
+    points = forms[POINT_OR_GROUP] or any("." in text for text in numbers)
+    commas = bool(forms[COMMA] or forms[COMMA_OR_GROUP]) or any("," in text for text in numbers)
+    return Finding(
+        replace(base, kind="number", unit=unit), tuple(marks) if len(marks) == 1 or points or commas else (), commas
     )
-    values = plain[marks[0]] + texts.total() - strays.total()
-    if unit and unit not in f"%{words.CURRENCIES}" and 2 * units[unit] < values:  # such as 1, 2, "3 plus"
-        strays, unit = strays + Counter({text: texts[text] for text in numbers if numbers[text].unit}), ""
-    if not base.fitted:
-        measured = 2 * forms[decimals.WHOLE] < plain[marks[0]] or (bool(unit) and unit in words.CURRENCIES)
-        padded = sum(texts[text] for text in numbers if words.ZERO_PADDED.fullmatch(text))
-        if (padded and not measured) or not _with_strays(values, len(sample.numbers) + len(numbers), strays, measured):
-            return None
-    points = forms[decimals.POINT_OR_GROUP] or any("." in text for text in numbers)
-    commas = forms[decimals.COMMA_OR_GROUP] or any("," in text for text in numbers)
-    choices = tuple(marks) if len(marks) == 1 or points or commas else ()
-    return Finding(replace(base, kind="number", unit=unit), choices, "" if commas else ".")
 
 
 def _as_dates(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding | None:
-    orders: tuple[DateOrder, ...] = get_args(DateOrder)
-    parsed = {
-        order: {text: found for text in texts if (found := dates.date_seconds(text, order)) is not None}
-        for order in orders
-    }
-    dated = {text for found in parsed.values() for text in found}
-    strays = Counter({text: count for text, count in texts.items() if text not in dated})
-    values = texts.total() - strays.total()
-    strays[""] = int(sample.forms[decimals.WHOLE :].sum())
-    if not (base.fitted or _with_strays(values, len(dated), +strays, measured=values > 20 * strays.total())):
+    listed, counts = list(texts), np.array(list(texts.values()), np.int64)
+    seconds = np.array([dates.date_seconds(listed, order) for order in get_args(DateOrder)])
+    fits = ~np.isnan(seconds)
+    dated, values = fits.any(axis=0), int(counts @ fits.any(axis=0))
+    strays = Counter({listed[i]: texts[listed[i]] for i in np.flatnonzero(~dated)}) + Counter({"": sample.plain})
+    if not (base.fitted or _are_mistakes(strays, values, int(dated.sum()), measured=values > 20 * strays.total())):
         return None
-    best = _best(orders, lambda order: sum(texts[text] for text in parsed[order]))
-    open_ones = [text for text in texts if len({found.get(text) for found in parsed.values()}) > 1]
-    choices = tuple(dates.likely_orders(open_ones[0], best)) if open_ones else ()
-    return Finding(replace(base, kind="date"), choices)
+    best = _best(dict(zip(get_args(DateOrder), (fits @ counts).tolist(), strict=True)))
+    unsure = np.flatnonzero(dated & (seconds != seconds[0]).any(axis=0))
+    choices = dates.likely_orders(listed[unsure[0]], best) if len(unsure) else []
+    either = "ymd" not in choices and np.array_equal(seconds[0], seconds[1], equal_nan=True)  # as for 01/01/2024
+    return Finding(replace(base, kind="date"), tuple(choices), either=either)
 
 
 def _as_text(base: Meaning, texts: Counter[str], declared: bool) -> Finding:
-    """NA is a level among codes such as DE and EMEA, and in a column of words that is declared to be text."""
+    """NA is a level among codes such as DE and EMEA. Among words that are declared to be text, all are levels."""
     if declared and texts:
         return Finding(replace(base, kind="category", blanks=base.blanks | {""}))
     levels = base.levels[:_TEXTS] or texts
@@ -143,21 +147,28 @@ def _as_text(base: Meaning, texts: Counter[str], declared: bool) -> Finding:
     return Finding(replace(base, kind="category", blanks=blanks))
 
 
-def examine(base: Meaning, sample: Sample, kind: Kind | None) -> Finding:
+def _are_times(sample: Sample, texts: list[str]) -> bool:
+    """10.11.12 is a date, unless other cells of its column cannot be."""
+    if sample.plain or np.isnan(dates.time_seconds(texts)).any():
+        return False
+    return bool(np.isnan(dates.date_seconds(texts, "dmy")).any())
+
+
+def examine(base: Meaning, kind: Kind | None, sample: Sample) -> Finding:
     """`kind` is given if a model or the user has decided it. `base` holds the name and any further blanks."""
     texts = Counter({text: n for text, n in sample.texts.items() if not (words.is_blank(text) or text in base.blanks)})
-    numbers = int(sample.forms[decimals.WHOLE :].sum())
     if kind == "category":
         return _as_text(base, texts, declared=not base.fitted)
-    if not (texts or numbers):
+    if not (texts or sample.plain):
+        if not kind and sample.texts.keys() - words.BLANKS_IN_TEXT - base.blanks - {"NA"}:  # None, or * and **
+            return replace(_as_text(base, texts, declared=False), empty=True)
         return Finding(replace(base, kind=kind or "number"), empty=True)
-    truths = sum(count for text, count in texts.items() if text.lower() in words.TRUTHS)
-    if kind in ("boolean", "duration") or (kind is None and not numbers and truths == texts.total()):
-        return Finding(replace(base, kind=kind or "boolean"))
+    if not (kind or sample.plain) and all(text.lower() in TRUTHS for text in texts):
+        kind = "boolean"
+    if kind in ("boolean", "duration"):
+        return Finding(replace(base, kind=kind))
     if kind != "date" and (found := _as_numbers(base, sample, texts)):
         return found
-    if kind is None and not numbers and all(dates.time_seconds(text) is not None for text in texts):
-        found = _as_dates(base, sample, texts)  # 10.11.12 is a date, unless other cells cannot be
-        if not found or any(dates.date_seconds(text, "dmy") is None for text in texts):
-            return Finding(replace(base, kind="duration"))
+    if not kind and _are_times(sample, list(texts)):
+        return Finding(replace(base, kind="duration"))
     return _as_dates(base, sample, texts) or _as_text(base, texts, declared=False)

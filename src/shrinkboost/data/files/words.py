@@ -11,7 +11,6 @@ _BLANK = re.compile(
     r"|#(n/a|na|div/0!|value!|ref!|num!|null!|name\?)",
     re.IGNORECASE,
 )
-TRUTHS = {"true": 1.0, "false": 0.0}
 ZERO_PADDED = re.compile(r"0\d+")
 CURRENCIES = "$€£¥₹"
 _DRESSED = re.compile(
@@ -39,6 +38,10 @@ class Number(NamedTuple):
 def tidy(text: str) -> str:
     """Without what cannot be seen: outer spaces, no-break spaces, and how accents are stored."""
     return (text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")).strip()
+
+
+def all_tidy(texts: list[str]) -> list[str]:
+    return list(map(str.strip if "".join(texts).isascii() else tidy, texts))
 
 
 def is_blank(text: str) -> bool:
