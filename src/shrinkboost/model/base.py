@@ -1,6 +1,6 @@
 """What every fitted model does: read rows by its schema, score them, and turn scores into predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
 from shrinkboost.data.examples import MAX_CLASSES, Given, Task
+from shrinkboost.data.files.source import as_file
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import as_table
+from shrinkboost.data.unfamiliar import warning_once
 from shrinkboost.losses import links
 from shrinkboost.losses.catalogue import describe_loss, restore_loss
 from shrinkboost.losses.target import Target
 from shrinkboost.model.container import Contents, require
+from shrinkboost.model.evidence import Evidence
 
 
 class Rows(NamedTuple):
@@ -26,15 +29,19 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`settings` are the estimator's parameters, as `Settings.storable` gives them."""
+    """`settings` are the estimator's parameters, as `Settings.storable` gives them.
+
+    `evidence` is from held-out rows, if the fit had any. It describes this very model, so more training drops it.
+    """
 
     task: Task
     settings: dict[str, Any]
+    evidence: Evidence | None = field(default=None, kw_only=True)
 
     kind: ClassVar[str]
 
-    def cell_scores(self, cells: Cells, n_jobs: int | None = None) -> NDArray:
-        """New scores, (outputs, rows), before any offset."""
+    def cell_scores(self, cells: Cells, n_jobs: int | None = None, quiet: bool = False) -> NDArray:
+        """New scores, (outputs, rows), before any offset. Unless `quiet`, warn of values that the fit never met."""
         raise NotImplementedError
 
     def contents(self) -> Contents:
@@ -66,6 +73,11 @@ class Model:
         return values[0] if len(values) == 1 else np.sort(values.T)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray:
+        if not isinstance(X, np.ndarray) and (file := as_file(X)):
+            with warning_once():
+                return np.concatenate(
+                    [self.predict(each, n_jobs) for each in file.batches_to_predict(self.task.schema)]
+                )
         cells, offset, exposure = self.read(X)
         return self.predictions(self.scores(cells, offset, n_jobs), exposure)
 

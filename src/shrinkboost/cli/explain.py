@@ -1,0 +1,61 @@
+"""`shrinkboost explain`."""
+
+from pathlib import Path
+
+import click
+
+from shrinkboost.atomic import replacing
+from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.reading import Reading, reading_flags
+from shrinkboost.data.files.source import DataFile
+from shrinkboost.data.table import Table
+from shrinkboost.explain.breakdown import Breakdown, break_down, one_row
+from shrinkboost.model.base import Model
+from shrinkboost.model.storage import load_model
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def _find_row(model: Model, file: DataFile, row: int) -> Table:
+    """The file is read only as far as the row."""
+    for batch in file.batches_to_predict(model.task.schema):
+        if row < batch.first_row + batch.rows:
+            break
+    return one_row(batch, row)
+
+
+def _draw(breakdown: Breakdown, path: str) -> None:
+    from matplotlib.figure import Figure
+
+    from shrinkboost.report.charts import plot_waterfall
+
+    figure = Figure((8, 1.4 + 0.32 * len(breakdown.steps)), dpi=150, layout="constrained")
+    plot_waterfall(breakdown, figure.add_subplot())
+    with replacing(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower())
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data")
+@click.option("--row", default=0, show_default=True, type=click.IntRange(0), help="Counted from 0, below the header.")
+@click.option(
+    "--of", "output", metavar="LABEL", help="The class or quantile; by default the likeliest, or the central."
+)
+@click.option("--columns", default=15, show_default=True, type=click.IntRange(1), help="How many to list one by one.")
+@click.option("--plot", type=click.Path(dir_okay=False), help="A .png, .svg or .pdf file for the waterfall.")
+@reading_flags
+def explain(
+    model_file: str, data: str, row: int, output: str | None, columns: int, plot: str | None, reading: Reading
+) -> None:
+    """Take one row's prediction apart: by column, and round by round."""
+    if plot and Path(plot).suffix.lower() not in _PICTURES:
+        raise click.UsageError(f"--plot must end in one of {', '.join(_PICTURES)}.")
+    file = reading(data)
+    check_output(plot, model_file, *file.paths())
+    model = load_model(model_file)
+    table = _find_row(model, file, row)
+    breakdown = break_down(model, table, output, columns)
+    click.echo(f"Row {row}, by column:\n{breakdown}")
+    if plot:
+        _draw(breakdown, plot)

@@ -1,0 +1,104 @@
+"""Which rows may judge a model, and the evidence that they give."""
+
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.examples import Examples, Given
+from shrinkboost.errors import SettingError
+from shrinkboost.explain.bands import plain_columns, sample
+from shrinkboost.explain.checking import run_checks
+from shrinkboost.explain.contributions import leading_columns
+from shrinkboost.explain.intervals import calibrate
+from shrinkboost.model.base import Model
+from shrinkboost.model.boosted import BoostedModel
+from shrinkboost.model.checks import Checks
+from shrinkboost.model.evidence import Evidence
+
+TEST_ROWS = "a test set"
+NO_HELD_OUT_ROWS = (
+    "The fit held no rows out, and training rows cannot stand in for them. Fit with X_val and y_val, or pass rows that "
+    "the fit never saw: X and y in Python, --test on the command line."
+)
+# A fit keeps little, to stay quick and small. Checks on rows that the user passes can afford more.
+_KEPT_COLUMNS, _KEPT_LEVELS = 12, 24
+_ASKED_COLUMNS, _ASKED_LEVELS = 200, 1000
+_NOISE_COLUMNS, _CALIBRATION_ROWS = 32, 20_000
+
+
+def _fingerprint(examples: Examples, model: Model) -> int:
+    """A number that these rows give in any order, and that other rows do not."""
+    columns = plain_columns(examples.cells, range(min(len(model.task.schema.columns), 3)))
+    with np.errstate(over="ignore"):
+        lines = [line.astype(np.float32).view(np.uint32) for line in (examples.target.y, *columns.values())]
+    return zlib.crc32(np.array([len(examples), *(line.sum() for line in lines)], np.uint64).data)
+
+
+def gather_evidence(model: Model, held_out: Examples, scores: NDArray, judged_on: str) -> Evidence:
+    """`scores` include the offset, and come from trees or weights that never saw those rows."""
+    columns, spread = leading_columns(model, held_out.cells, _NOISE_COLUMNS), None
+    if model.task.classes is None:
+        rows = sample(len(held_out), _CALIBRATION_ROWS)
+        some = held_out if len(rows) == len(held_out) else held_out.take(rows)
+        spread = calibrate(model, some, scores[:, rows], columns)
+    checks = run_checks(model, held_out, scores, judged_on, columns[:_KEPT_COLUMNS], _KEPT_LEVELS)
+    return Evidence(checks, spread, _fingerprint(held_out, model))
+
+
+def _has_training_loss(model: Model, examples: Examples, scores: NDArray) -> bool:
+    """Whether the rows give the very losses that one sequence of trees recorded while it was fitted."""
+    if not isinstance(model, BoostedModel) or not len(model.forest.rates):
+        return False
+    target, loss, recorded = examples.target, model.task.loss, model.history.training_loss
+    try:
+        before, after = (loss.mean_loss(target, each) for each in (target.scores(model.start), scores - model.balance))
+    except SettingError:  # a custom loss that the file did not keep
+        return False
+    # Many-level categories score training rows apart from new ones, so only the first loss need match. That one
+    # says too little of a classifier, since stratified test rows share it.
+    same_start, same_end = np.isclose([before, after], recorded[[0, -1]], rtol=1e-8, atol=0)
+    return bool(same_end or (same_start and model.task.classes is None and len(np.unique(target.y)) > 2))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Rows with known outcomes, scored by the finished model."""
+
+    model: Model
+    examples: Examples
+    scores: NDArray
+
+    @classmethod
+    def of(cls, model: Model, given: Given, n_jobs: int | None) -> "Trial":
+        given.require_rows("check")
+        examples = model.task.examples(given)
+        return cls(model, examples, model.scores(examples.cells, examples.target.offset, n_jobs))
+
+    @cached_property
+    def seen_by_fit(self) -> bool:
+        evidence = self.model.evidence
+        if evidence is not None and evidence.fingerprint == _fingerprint(self.examples, self.model):
+            return True
+        return _has_training_loss(self.model, self.examples, self.scores)
+
+    def checks(self) -> Checks | None:
+        """The fit's own rows give way to what it kept of those it held out, which may be nothing."""
+        if self.seen_by_fit:
+            return saved_checks(self.model)
+        columns = leading_columns(self.model, self.examples.cells, _ASKED_COLUMNS)
+        return run_checks(self.model, self.examples, self.scores, TEST_ROWS, columns, _ASKED_LEVELS)
+
+    def evidence(self) -> Evidence | None:
+        if self.seen_by_fit:
+            return self.model.evidence
+        return gather_evidence(self.model, self.examples, self.scores, TEST_ROWS)
+
+
+def saved_checks(model: Model) -> Checks | None:
+    """At the model's present threshold, which may have been set since the fit."""
+    if model.evidence is None or (checks := model.evidence.checks).classes is None:
+        return None if model.evidence is None else model.evidence.checks
+    return replace(checks, classes=replace(checks.classes, threshold=float(model.settings.get("threshold", 0.5))))
