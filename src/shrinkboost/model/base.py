@@ -102,7 +102,7 @@ def restore_task(described: dict[str, Any]) -> Task:
     labels, classes = described["classes"], None
     if labels is not None:
         require(
-            0 < len(labels) <= MAX_CLASSES and all(isinstance(label, str | int | float) for label in labels),
+            0 < len(labels) <= MAX_CLASSES and set(map(type, labels)) in ({str}, {int}, {float}, {bool}),
             "bad classes",
         )
         classes = np.array(labels, object if isinstance(labels[0], str) else None)
