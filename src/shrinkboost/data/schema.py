@@ -1,7 +1,7 @@
 """The schema: which columns a model reads, and what each means. Columns match by name, levels by value."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias, cast, get_args
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shrinkboost.data.cells import BLANK, FIRST_LEVEL, UNSEEN, Cells
 from shrinkboost.data.hashing import hashed_cells
 from shrinkboost.data.levels import Levels
+from shrinkboost.data.names import Habits, respelt
 from shrinkboost.data.stand_ins import StandIns
 from shrinkboost.data.table import Table
 from shrinkboost.data.values import Kind, Values, as_numbers, level_name
@@ -74,6 +75,7 @@ class Schema:
     named: bool = True
     exposure: str | None = None
     offset: str | None = None
+    habits: Habits | None = field(default=None, compare=False)  # of the file that the fit read
 
     @classmethod
     def infer(cls, table: Table, roles: Roles, rows: NDArray | slice = slice(None)) -> "Schema":
@@ -102,12 +104,13 @@ class Schema:
         )
         if not columns:
             raise DataError(f"X has 0 feature(s) (shape=({table.rows}, 0)) while a minimum of 1 is required.")
-        return cls(table.names, columns, table.named, special.get("exposure"), special.get("offset"))
+        return cls(table.names, columns, table.named, special.get("exposure"), special.get("offset"), table.habits)
 
     def index(self, key: Key, purpose: str) -> int:
         """A feature's place in `columns`, given its name or its position in X."""
         by_position = isinstance(key, int | np.integer) and str(key) not in self.names and 0 <= key < len(self.names)
         name, features = self.names[int(key)] if by_position else str(key), [column.name for column in self.columns]
+        name = respelt([name], self.names)[0] if self.habits else name
         if name not in features:
             raise SettingError(f"{purpose} names {key!r}, which is not a feature. {suggestion(key, features)}")
         return features.index(name)
@@ -184,7 +187,8 @@ class Schema:
         if "width" in described:
             return WideSchema.of(described["width"])
         columns = tuple(Column(**(column | {"levels": tuple(column["levels"])})) for column in described["columns"])
-        schema = cls(tuple(described["names"]), columns, described["named"], described["exposure"], described["offset"])
+        special, habits = (described["exposure"], described["offset"]), Habits.restore(described.get("habits"))
+        schema = cls(tuple(described["names"]), columns, described["named"], *special, habits)
         used = {schema.exposure, schema.offset, *(column.name for column in columns)} - {None}
         if not used <= set(schema.names) or any(column.kind not in get_args(Kind) for column in columns):
             raise ValueError("its columns do not agree")
