@@ -145,7 +145,9 @@ def test_the_commands(model, tmp_path, monkeypatch):
     assert model.checks(TEST, "claims").verdict in run("report m.sb --test test.csv -o r.html").output
     assert "800 held-out rows" in (tmp_path / "r.html").read_text(encoding="utf-8")
     row = int(np.argmax(TEST[MATHS] == MATHS))
-    assert repr(model.explain(TEST, row)) in run(f"explain m.sb test.csv --row {row} --plot w.png").output
+    explained = run(f"explain m.sb test.csv --row {row} --rounds 12 --plot w.png").output
+    assert repr(model.explain(TEST.iloc[row])) in explained
+    assert repr(model.ledger(TEST.iloc[row])) in explained
     assert (tmp_path / "w.png").read_bytes().startswith(b"\x89PNG")
     assert "the data has 800 rows" in run("explain m.sb test.csv --row 800").output
     assert "would destroy an input" in run("report m.sb test.csv -o test.csv").output

@@ -1,17 +1,24 @@
 """`shrinkboost explain`."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import click
+import numpy as np
 
 from shrinkboost.atomic import replacing
 from shrinkboost.cli.flags import check_output
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.table import Table
-from shrinkboost.explain.breakdown import Breakdown, break_down, one_row
+from shrinkboost.errors import ShrinkboostWarning
+from shrinkboost.explain.breakdown import Breakdown, break_down, row_of
 from shrinkboost.model.base import Model
+from shrinkboost.model.boosted import BoostedModel
+from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.storage import load_model
+from shrinkboost.model.tables import aligned
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -21,7 +28,18 @@ def _find_row(model: Model, file: DataFile, row: int) -> Table:
     for batch in file.batches_to_predict(model.task.schema):
         if row < batch.first_row + batch.rows:
             break
-    return one_row(batch, row)
+    return row_of(batch, row)
+
+
+def _ledger(model: BoostedModel, row: Table, breakdown: Breakdown) -> Ledger:
+    """Of the one output that is explained."""
+    with warnings.catch_warnings(action="ignore", category=ShrinkboostWarning):  # the breakdown gave them
+        ledger = replace(ledger_of(model, model.read(row)), prediction=breakdown.prediction)
+    if len(model.start) == 1:
+        return ledger
+    line = np.argsort(ledger.score)[breakdown.output] if model.task.classes is None else breakdown.output
+    rounds = tuple(entry._replace(output=entry.output[line], score=entry.score[line]) for entry in ledger)
+    return replace(ledger, start=ledger.start[line], rounds=rounds, score=ledger.score[line])
 
 
 def _draw(breakdown: Breakdown, path: str) -> None:
@@ -43,10 +61,18 @@ def _draw(breakdown: Breakdown, path: str) -> None:
     "--of", "output", metavar="LABEL", help="The class or quantile; by default the likeliest, or the central."
 )
 @click.option("--columns", default=15, show_default=True, type=click.IntRange(1), help="How many to list one by one.")
+@click.option("--rounds", default=5, show_default=True, type=click.IntRange(1), help="How many to list at each end.")
 @click.option("--plot", type=click.Path(dir_okay=False), help="A .png, .svg or .pdf file for the waterfall.")
 @reading_flags
 def explain(
-    model_file: str, data: str, row: int, output: str | None, columns: int, plot: str | None, reading: Reading
+    model_file: str,
+    data: str,
+    row: int,
+    output: str | None,
+    columns: int,
+    rounds: int,
+    plot: str | None,
+    reading: Reading,
 ) -> None:
     """Take one row's prediction apart: by column, and round by round."""
     if plot and Path(plot).suffix.lower() not in _PICTURES:
@@ -57,5 +83,7 @@ def explain(
     table = _find_row(model, file, row)
     breakdown = break_down(model, table, output, columns)
     click.echo(f"Row {row}, by column:\n{breakdown}")
+    if isinstance(model, BoostedModel):
+        click.echo(f"\nRound by round:\n{aligned(_ledger(model, table, breakdown).text_table(rounds))}")
     if plot:
         _draw(breakdown, plot)

@@ -14,13 +14,14 @@ from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError, SettingError
 from shrinkboost.explain import intervals
 from shrinkboost.explain.bands import WeightedRows, plain_columns, value_label
-from shrinkboost.explain.breakdown import Breakdown, break_down, one_row
+from shrinkboost.explain.breakdown import Breakdown, break_down, row_of
 from shrinkboost.explain.contributions import by_name, contributions, importance
 from shrinkboost.explain.dependence import Dependence, output_names, partial_dependence
 from shrinkboost.explain.judging import NO_HELD_OUT_ROWS, Trial, saved_checks
 from shrinkboost.losses.custom import OwnLoss
 from shrinkboost.model.base import Model
 from shrinkboost.model.checks import Checks
+from shrinkboost.model.ledger import one_row
 from shrinkboost.settings.common import OWN_LOSS
 from shrinkboost.settings.rules import whole
 
@@ -74,8 +75,11 @@ class Explaining:
         return shap.Explanation(values[:, :-1], values[:, -1], data, shown, **names)
 
     def explain(self, X: Any, row: int = 0, output: Any = None) -> Breakdown:
-        """One row as a waterfall, with factors under a log link. `output` picks a class or a quantile."""
-        return break_down(self._fitted, one_row(as_table(X, self._fitted.task.schema), row), output)
+        """One row as a waterfall, with factors under a log link. `output` picks a class or a quantile.
+
+        X is a table, or a single row as a mapping, a Series or a list.
+        """
+        return break_down(self._fitted, row_of(as_table(one_row(X), self._fitted.task.schema), row), output)
 
     def importance(self, X: Any = None, sample_weight: Any = None, *, max_rows: int = 2000) -> dict[str, float]:
         """By column, largest first: the mean absolute contribution over X, or without X the share of the splits' gain.

@@ -38,6 +38,7 @@ class Breakdown:
     exposure: float | None
     subject: str
     prediction: float
+    output: int = 0  # its place among several classes or quantiles
 
     @property
     def running(self) -> list[float]:
@@ -76,7 +77,7 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def one_row(table: Table, row: int) -> Table:
+def row_of(table: Table, row: int) -> Table:
     """So that what is wrong or strange in other rows plays no part. `row` counts as the table's messages do."""
     if not (isinstance(row, int | np.integer) and table.first_row <= row < table.first_row + table.rows):
         rows = counted(table.first_row + table.rows, "row")
@@ -123,4 +124,4 @@ def break_down(model: Model, row: Table, output: Any = None, most: int = 15) -> 
         subject, predicted = subject.replace("Probability", "Margin"), values.sum(axis=0)
     exposure = None if rows.exposure is None else float(rows.exposure[0])
     base, result = float(values[-1, line]) - offset, float(predicted[line if names else -1])
-    return Breakdown(task.loss.link.name, base, tuple(steps), exposure, subject, result)
+    return Breakdown(task.loss.link.name, base, tuple(steps), exposure, subject, result, int(line))

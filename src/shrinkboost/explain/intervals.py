@@ -110,7 +110,9 @@ def _limits(residuals: Residuals, coverage: float) -> tuple[float, float]:
     return low, max(high, 0.0) if residuals.from_zero else high
 
 
-def predict_interval(model: Model, X: object, coverage: float, n_jobs: int | None = None) -> NDArray:
+def predict_interval(
+    model: Model, X: object, coverage: float, n_jobs: int | None = None, quiet: bool = False
+) -> NDArray:
     """(rows, 2): the lower and upper ends, as totals if the model has an exposure."""
     if model.task.classes is not None:
         raise SettingError("Intervals are for regressors. A classifier's probabilities say how sure it is.")
@@ -123,7 +125,8 @@ def predict_interval(model: Model, X: object, coverage: float, n_jobs: int | Non
         )
     limits = np.array([_limits(residuals, coverage) for residuals in spread.residuals])
     cells, offset, exposure = model.read(X)
-    centre, scale = _centre_and_scale(model, model.scores(cells, offset, n_jobs), exposure)
+    scores = model.cell_scores(cells, n_jobs, quiet) + (0 if offset is None else offset)
+    centre, scale = _centre_and_scale(model, scores, exposure)
     for factor in spread.noise:
         values = centre if factor.column == PREDICTION else cells.column(factor.column)
         scale = scale * factor.factors[_bands(values, factor.edges)]
