@@ -1,5 +1,6 @@
 """Examples: rows to learn from or to score, checked, with rows of no weight left out."""
 
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -170,8 +171,9 @@ def _keys(table: Table, roles: Roles, role: str, counted: NDArray) -> NDArray | 
     if role == "time":
         return as_numbers(values, "date" if values.kind == "category" else values.kind, f"The time column {key!r}")
     labels = values.as_labels()
+    # A key must not depend on the table's other groups. Two that collide only share a fold.
     return labels.spread(
-        np.unique([level_name(level) for level in labels.levels], return_inverse=True)[1], -1, np.int64
+        [zlib.crc32(level_name(each).encode(errors="replace")) for each in labels.levels], -1, np.int64
     )
 
 

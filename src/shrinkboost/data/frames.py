@@ -91,6 +91,8 @@ def _from_pandas(column: Any, name: str) -> Values:
 
 def from_column(column: Any, name: str) -> Values:
     """The values of a series, an array or a list."""
+    if type(column) is np.ndarray and column.ndim == 1:
+        return from_array(column, name)
     if isinstance(column, nw.Series):
         return from_series(column, name)
     if nw.dependencies.is_pandas_series(column):

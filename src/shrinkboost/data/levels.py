@@ -31,7 +31,7 @@ class Levels:
         self.by_name = {level_name(level): number for number, level in enumerate(levels, first)}
 
     @cached_property
-    def _by_meaning(self) -> dict[Hashable, int | None]:
+    def by_meaning(self) -> dict[Hashable, int | None]:
         """None for a meaning that two names share."""
         numbers: dict[Hashable, int | None] = {}
         for name, number in self.by_name.items():
@@ -45,7 +45,7 @@ class Levels:
         is_spelt_number = isinstance(level, str) and isinstance(meaning, int | float) and name.lower() not in TRUTHS
         if meaning is None or (is_spelt_number and not _WHOLE_AS_FLOAT.fullmatch(name)):
             return unknown
-        number = self._by_meaning.get(meaning)
+        number = self.by_meaning.get(meaning)
         return unknown if number is None else number
 
     def find(self, levels: Iterable[Any], unknown: int) -> list[int]:

@@ -192,6 +192,11 @@ class Schema:
         used = {schema.exposure, schema.offset, *(column.name for column in columns)} - {None}
         if not used <= set(schema.names) or any(column.kind not in get_args(Kind) for column in columns):
             raise ValueError("its columns do not agree")
+        texts = (text for column in columns for text in (column.name, *column.levels))
+        if not columns or not all(isinstance(text, str) for text in (*schema.names, *texts)):
+            raise ValueError("a name or a level is not text")
+        if not all(type(column.buckets) is int and 0 <= column.buckets < 1 << 31 for column in columns):
+            raise ValueError("a column's buckets are out of range")
         return schema
 
 

@@ -41,7 +41,7 @@ class Spellings(NamedTuple):
         def known(values: list) -> dict:
             return {value: cell for value, cell in zip(values, levels.find(values, UNSEEN), strict=True) if cell}
 
-        meanings = list(levels._by_meaning)
+        meanings = list(levels.by_meaning)
         texts = known([text for meaning in meanings for text in _texts_for(meaning)])
         numbers = known([each for each in meanings if isinstance(each, int | float) and each == each])
         return cls({"": BLANK} | texts | levels.by_name, numbers)
