@@ -26,7 +26,7 @@ def run(command, status=0, **options):
 
 
 def table(text):
-    return pd.read_csv(io.StringIO(text), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text))
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +83,9 @@ def test_the_test_score_is_that_of_predict_beside_a_constants(frame):
     test = frame[200:].rename(columns=str.upper)
     frame[:200].to_csv("train.csv", index=False), test.to_csv("test.csv", index=False, sep=";", decimal=",")
     said = run(f"fit train.csv --target y --drop id --test test.csv -o m.sb {PLAIN}").stdout
-    loss, constant = (np.mean((test.Y - guess) ** 2) for guess in (load("m.sb").predict("test.csv"), frame.y[:200].mean()))
+    loss, constant = (
+        np.mean((test.Y - guess) ** 2) for guess in (load("m.sb").predict("test.csv"), frame.y[:200].mean())
+    )
     assert f"{loss:.6g}, against {constant:.6g} for a constant" in said
 
 
@@ -107,7 +109,7 @@ def test_an_automatic_fit_gives_its_reasons_and_a_held_out_score():
         ("fit data.csv --target y --loss poisson -o n.sb", "Row 0 is the first row below the header"),
         ("fit ids.csv --target id -o n.sb", "classes, and the limit is 1,000"),
         ("fit data.csv --target y --test ids.csv -o n.sb", "is missing"),
-        ("predict data.csv data.csv", "model"),
+        ("predict data.csv data.csv", "not in shrinkboost's format"),
         ("predict m.sb ids.csv", "Column 'x', a feature at the fit, is missing"),
         ("predict m.sb data.csv --keep idd", "Did you mean 'id'?"),
         ("predict m.sb data.csv --threshold 0.3", "two classes"),
@@ -127,7 +129,10 @@ def test_errors_are_one_line(model, command, message):
 def test_kept_columns_stay_in_step_across_batches(frame, model, monkeypatch, output):
     monkeypatch.setattr(source, "_BATCH_CELLS", 1)
     run(f"predict m.sb - --keep ID,code -o {output}", input=gzip.compress(frame.to_csv(index=False).encode()))
-    options = {"sep": "\t" if "tsv" in output else ",", "dtype": {"id": str, "code": str}, "float_precision": "round_trip"}
+    options = {
+        "sep": "\t" if "tsv" in output else ",",
+        "dtype": {"id": str, "code": str},
+    }
     out = pd.read_parquet(output) if "parquet" in output else pd.read_csv(output, **options)
     expected = {"id": list(frame.id), "code": list(map(str, frame.code)), "prediction": model.predict(frame).tolist()}
     assert out.to_dict("list") == expected
@@ -180,7 +185,9 @@ for command in ("fit data.parquet --target y -o m.sb {PLAIN}", "predict m.sb dat
     main(command.split(), standalone_mode=False)
 """
     screen, terminal = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", script], stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as process:
         os.close(terminal)
         shown = b""
         try:

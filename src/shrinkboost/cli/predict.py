@@ -13,8 +13,9 @@ from shrinkboost.data.files.writing import writing
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import Table
 from shrinkboost.data.unfamiliar import warning_once
-from shrinkboost.data.values import Labels, level_name
+from shrinkboost.data.values import Labels
 from shrinkboost.model.base import Model
+from shrinkboost.model.results import result_names
 from shrinkboost.model.storage import load_model
 
 _LABEL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
@@ -22,13 +23,8 @@ _LABEL_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
 
 def _own_columns(model: Model) -> dict[str, str]:
     """The names and SQL types of what the model gives for a row."""
-    classes, loss = model.task.classes, model.task.loss
-    if classes is not None:
-        probabilities = [] if loss.name == "hinge" else [f"probability_{level_name(label)}" for label in classes]
-        return {"prediction": _LABEL_TYPES.get(classes.dtype.kind, "VARCHAR")} | dict.fromkeys(probabilities, "DOUBLE")
-    if loss.outputs == 1:
-        return {"prediction": "DOUBLE"}
-    return {f"prediction_{share:g}": "DOUBLE" for share in loss.parameters}
+    columns, classes = dict.fromkeys(result_names(model.task), "DOUBLE"), model.task.classes
+    return columns if classes is None else columns | {"prediction": _LABEL_TYPES.get(classes.dtype.kind, "VARCHAR")}
 
 
 def _own_values(model: Model, predicted: NDArray, threshold: float) -> list[NDArray | Labels]:

@@ -34,8 +34,24 @@ def test_numbers_are_rounded_as_python_rounds_them(spelling):
 
 
 def test_hard_numbers_are_exact_through_the_reader(read):
-    texts = ["9007199254740993", "9007199254740992.5", "4503599627370497.5", "1e23", "8.5e-320", "1.7976931348623157e308"]
-    texts += ["0." + "0" * 30 + "12", "1" * 40, "18446744073709551617", "9999999999999999999", "-0.0", "5.", ".5", "-inf"]
+    texts = [
+        "9007199254740993",
+        "9007199254740992.5",
+        "4503599627370497.5",
+        "1e23",
+        "8.5e-320",
+        "1.7976931348623157e308",
+    ]
+    texts += [
+        "0." + "0" * 30 + "12",
+        "1" * 40,
+        "18446744073709551617",
+        "9999999999999999999",
+        "-0.0",
+        "5.",
+        ".5",
+        "-inf",
+    ]
     assert read("x\n" + "\n".join(texts)) == {"x": list(map(float, texts))}
 
 
@@ -57,7 +73,9 @@ def test_cells_are_those_of_the_csv_module_wherever_blocks_end(seed, save, tiny_
     quoting = csv.QUOTE_ALL if end == "\r" else draw.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
     csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting).writerows([list("abc"), *rows])
     table = DataFile(save(text.getvalue()), separator=separator, header=True, skip_lines=0, n_jobs=1 + seed % 3).table()
-    assert [[cell or "" for cell in row] for row in zip(*(cells(table.column(i)) for i in range(3)), strict=True)] == rows
+    assert [
+        [cell or "" for cell in row] for row in zip(*(cells(table.column(i)) for i in range(3)), strict=True)
+    ] == rows
 
 
 @QUICK

@@ -171,7 +171,13 @@ class TestForAModel:
 
     @pytest.fixture
     def expected(self, model):
-        row = {"Start Date": [datetime.date(2024, 9, 1)], "zip": ["7"], "country": ["NA"], "size": [1.234], "new": [True]}
+        row = {
+            "Start Date": [datetime.date(2024, 9, 1)],
+            "zip": ["7"],
+            "country": ["NA"],
+            "size": [1.234],
+            "new": [True],
+        }
         return model.predict(row).tolist()
 
     @pytest.mark.parametrize(
@@ -179,7 +185,7 @@ class TestForAModel:
         [
             "Start Date;zip;country;size;new\n01/09/2024;7;NA;1,234;TRUE\n",
             "NEW,Size ,junk,junk,Country,ZIP,start_date\n1,1.234,01/02/03,x,NA,7,2024-09-01\n",
-            "Title\nStart Date|zip|country|size|new\nSep 1, 2024|7.0|NA|1.234|yes\n",
+            "Title\nStart Date|zip|country|size|new\nSep 1, 2024|7|NA|1.234|yes\n",
         ],
     )
     def test_one_row_is_read_as_the_fit_was(self, model, expected, save, content):

@@ -26,7 +26,9 @@ SWAP = str.maketrans(",.", ".,")
 
 
 def spelt(separator=",", end="\n", date="%Y-%m-%d", price=str, blank="", cell="{}"):
-    rows = zip(TOWNS, (day.strftime(date) for day in DAYS), (age or blank for age in AGES), map(price, PRICES), strict=True)
+    rows = zip(
+        TOWNS, (day.strftime(date) for day in DAYS), (age or blank for age in AGES), map(price, PRICES), strict=True
+    )
     return lines([map(cell.format, row) for row in [CLEAN, *rows]], separator, end)
 
 
@@ -84,7 +86,7 @@ def test_the_first_accent_may_come_late(read):
 
 def test_no_header(read):
     assert list(read(spelt().split("\n", 1)[1]).values()) == list(CLEAN.values())
-    assert read("ham\tsay \"hi\nspam\t\"win\" now\nham\tok\n")["column2"] == ['say "hi', '"win" now', "ok"]
+    assert read('ham\tsay "hi\nspam\t"win" now\nham\tok\n')["column2"] == ['say "hi', '"win" now', "ok"]
     assert read("a,b\nc,d\n", header=False) == {"column1": ["a", "c"], "column2": ["b", "d"]}
 
 

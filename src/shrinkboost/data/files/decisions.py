@@ -1,5 +1,6 @@
 """A meaning for each column of a file: from the model, the options, its own cells and those of other columns."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,7 +11,6 @@ from shrinkboost.data.files.blocks import Block
 from shrinkboost.data.files.meanings import ORDER_WORDS, Meaning
 from shrinkboost.data.files.request import Request
 from shrinkboost.data.files.survey import Finding, Sample, examine
-from shrinkboost.data.names import folded
 from shrinkboost.data.values import Kind
 from shrinkboost.errors import DataError
 
@@ -40,7 +40,7 @@ def _near_twins(name: str, texts: Counter[str]) -> list[str]:
     """A warning of a rare level that is a common one but for its case, width or a full stop."""
     commonest: dict[str, str] = {}
     for text, count in texts.most_common() if len(texts) <= _LISTED_LEVELS else ():
-        twin = commonest.setdefault(folded(text).rstrip("."), text)
+        twin = commonest.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
         if 5 * count <= texts[twin] and not words.is_blank(text):
             return [
                 f"Column {name!r} holds both {twin!r} and {text!r}. They count as two levels; mend one if in error."

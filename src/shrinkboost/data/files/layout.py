@@ -85,7 +85,10 @@ def _is_value(cell: str) -> bool:
 def _counts_up(cells: list[str]) -> bool:
     """Whether names are numbered, as in 0, 1, 2 or 2019, 2020, 2021."""
     numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 6]
-    return len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    usual = len(numbers) > 1 and (
+        numbers[0] == 0 or 1900 <= numbers[0] < 2100 or (numbers[0] == 1 and len(numbers) > 3)
+    )
+    return usual and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def _is_header(first: _Row, below: list[_Row]) -> bool:
@@ -99,7 +102,7 @@ def _is_header(first: _Row, below: list[_Row]) -> bool:
                 return True
             typed = True
     if typed or not below:
-        numbered = _counts_up(first.cells) and not any(_counts_up(row.cells) for row in below)
+        numbered = bool(below) and _counts_up(first.cells) and not any(_counts_up(row.cells) for row in below)
         return numbered if any(map(_is_value, first.cells)) else not below
     return not recurs
 
