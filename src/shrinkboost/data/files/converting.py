@@ -33,7 +33,8 @@ def write_sheet(source: Input, options: Options, path: str) -> list[str]:
                 f"{source.name} has no sheet {options.sheet!r}. {suggestion(options.sheet, book.sheet_names)}"
             )
         visible = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
-        sheets = map(book.get_sheet_by_name, visible if options.sheet is None else [options.sheet])
+        names = visible if options.sheet is None else [options.sheet]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         filled = [each for each in sheets if each.start is not None]
     except calamine.CalamineError as error:
         raise DataError(

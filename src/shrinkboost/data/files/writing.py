@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, TypeAlias
 
+import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from shrinkboost.atomic import replacing
@@ -36,9 +38,16 @@ def spreadsheet_cell(text: str) -> str:
     return _quoted(text) if _NEEDS_QUOTES.search(text) else text
 
 
+def _numbers(values: NDArray) -> list[str]:
+    """The shortest text that reads back exactly. orjson finds it ten times as fast as `repr`, for finite numbers."""
+    if not (len(values) and np.isfinite(values).all()):
+        return list(map(repr, values.tolist()))
+    return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].split(",")
+
+
 def _cells(column: NDArray | Labels, escape: Callable[[str], str]) -> list[str]:
     if not isinstance(column, Labels):
-        return list(map(repr, column.tolist()))
+        return _numbers(np.ascontiguousarray(column, np.float64))
     names = list(map(level_name, column.levels))
     return column.spread(names if _PLAIN.fullmatch("".join(names)) else map(escape, names), "", object).tolist()
 
