@@ -83,9 +83,7 @@ def test_the_test_score_is_that_of_predict_beside_a_constants(frame):
     test = frame[200:].rename(columns=str.upper)
     frame[:200].to_csv("train.csv", index=False), test.to_csv("test.csv", index=False, sep=";", decimal=",")
     said = run(f"fit train.csv --target y --drop id --test test.csv -o m.sb {PLAIN}").stdout
-    loss, constant = (
-        np.mean((test.Y - guess) ** 2) for guess in (load("m.sb").predict("test.csv"), frame.y[:200].mean())
-    )
+    loss, constant = (np.mean((test.Y - guess) ** 2) for guess in (load("m.sb").predict("test.csv"), test.Y.mean()))
     assert f"{loss:.6g}, against {constant:.6g} for a constant" in said
 
 

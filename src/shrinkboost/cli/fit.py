@@ -1,5 +1,7 @@
 """`shrinkboost fit`."""
 
+import os
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -11,6 +13,8 @@ from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.schema import Schema
 from shrinkboost.errors import DataError, counted
+from shrinkboost.explain.judging import Trial
+from shrinkboost.losses.target import Statistics
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
@@ -34,8 +38,24 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
         click.echo("With the rate and the count both given, no rows were held out. Pass --test for a held-out score.")
     if test is not None:
         target, scores = model.scored(test)
-        constant = loss.mean_loss(target, target.scores(model.start))
+        constant = loss.mean_loss(target, target.scores(loss.best_constant(Statistics(target.add_up))))  # as in score
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
+
+
+def _check_outputs(output: str, report: str | None, inputs: list[DataFile]) -> None:
+    for written in (output, report):
+        check_output(written, *(path for file in inputs for path in file.paths()))
+    if report and os.path.realpath(report) == os.path.realpath(output):
+        raise click.UsageError("The report would replace the model. Give each its own name.")
+
+
+def _training_rows(file: DataFile, target: str, weight: str | None) -> Given:
+    print_notes(file)
+    given = Given.gather(file, target, weight)
+    if not given.table.rows:
+        raise DataError(f"{file.path} has no rows below its header, so there is nothing to learn from.")
+    click.echo(f"Read {counted(given.table.rows, 'row')}.")
+    return given
 
 
 def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) -> Given:
@@ -51,7 +71,8 @@ def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) 
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option("--validation", metavar="FILE", help="Rows that judge the automatic choices, in place of folds.")
-@click.option("--test", metavar="FILE", help="Rows to score the finished model on. They play no part in the fit.")
+@click.option("--test", metavar="FILE", help="Rows to score the finished model on. No tree learns from them.")
+@click.option("--report", metavar="FILE", type=click.Path(dir_okay=False), help="Where to write an HTML report.")
 @setting_flags(BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start",))
 @reading_flags
 def fit(
@@ -61,22 +82,21 @@ def fit(
     weight: str | None,
     validation: str | None,
     test: str | None,
+    report: str | None,
     reading: Reading,
     **flags: Any,
 ) -> None:
     """Fit boosted trees to the file DATA, and save the model."""
     file, others = reading(data), [reading(path) if path else None for path in (validation, test)]
-    check_output(output, *(path for each in (file, *others) if each for path in each.paths()))
-    print_notes(file)
-    given = Given.gather(file, target, weight)
-    if not given.table.rows:
-        raise DataError(f"{data} has no rows below its header, so there is nothing to learn from.")
-    click.echo(f"Read {counted(given.table.rows, 'row')}.")
+    _check_outputs(output, report, [each for each in (file, *others) if each])
+    given = _training_rows(file, target, weight)
     settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
     schema = Schema.infer(given.table, settings.roles()) if any(others) else None
     held_out, tested = (_like_the_fit(each, schema, target, weight) if each else None for each in others)
     with watching() as watch:
         model = fit_boosted(settings, given, held_out, watch=watch)
+        if tested is not None and model.evidence is None:  # a plain fit's intervals come from the test rows
+            model = replace(model, evidence=Trial.of(model, tested, settings.n_jobs).evidence())
         save_model(model, output)
     for reason in model.history.reasons:
         click.echo(reason)
@@ -85,3 +105,7 @@ def fit(
     _report_losses(model, tested)
     if watch.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
+    if report:
+        from shrinkboost.cli.report import report_on_fit  # which imports matplotlib
+
+        report_on_fit(model, report, given, tested, target)

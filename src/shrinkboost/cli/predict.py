@@ -14,6 +14,7 @@ from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import Table
 from shrinkboost.data.unfamiliar import warning_once
 from shrinkboost.data.values import Labels
+from shrinkboost.explain.intervals import predict_interval
 from shrinkboost.model.base import Model
 from shrinkboost.model.results import result_names
 from shrinkboost.model.storage import load_model
@@ -64,6 +65,7 @@ def _kept_values(batches: Iterator[Table], names: list[str]) -> list[Labels]:
 )
 @click.option("--keep", multiple=True, callback=column_list, metavar="A,B", help="Columns to copy to the output.")
 @click.option("--threshold", type=click.FloatRange(0, 1), help="In place of a two-class model's own.")
+@click.option("--coverage", type=float, metavar="SHARE", help="Add an interval's lower and upper ends; such as 0.9.")
 @click.option("--n-jobs", type=click.IntRange(1, 1024), help="Threads; by default, one for each core.")
 @reading_flags
 def predict(
@@ -72,6 +74,7 @@ def predict(
     output: str | None,
     keep: tuple[str, ...],
     threshold: float | None,
+    coverage: float | None,
     n_jobs: int | None,
     reading: Reading,
 ) -> None:
@@ -80,10 +83,12 @@ def predict(
     check_output(output, model_file, *file.paths())
     model = load_model(model_file)
     schema, own, threshold = model.task.schema, _own_columns(model), _threshold(model, threshold)
+    own |= {} if coverage is None else {"lower": "DOUBLE", "upper": "DOUBLE"}
     kept = _kept_columns(file, schema, keep, own) if keep else {}
     rows = batch_rows(len(schema.names) + 8 * len(kept | own))  # a cell of output is text, and so takes more room
     copied = file.batches(rows, schema=schema, only=keep, verbatim=True)
     with warning_once(), writing(output, kept | own) as write:
         for batch in file.batches_to_predict(schema, rows):
             values = _own_values(model, model.predict(batch, n_jobs), threshold)
+            values += [] if coverage is None else list(predict_interval(model, batch, coverage, n_jobs, quiet=True).T)
             write([*(_kept_values(copied, list(kept)) if kept else ()), *values])

@@ -64,8 +64,12 @@ def _from_columns(names: Sequence[Any], rows: int, column: Callable[[int], Any],
     return Table(text, rows, functools.cache(lambda i: from_column(column(i), text[i])), matrix=matrix)
 
 
+def _is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
 def _from_matrix(X: Any) -> Table:
-    sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+    sparse = _is_sparse(X)
     try:
         X = X if sparse else as_array(X)
     except ValueError as error:
@@ -93,6 +97,8 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
         return _from_matrix(X) if X.dtype.names is None else as_table({name: X[name] for name in X.dtype.names})
     if isinstance(X, Table):
         return X
+    if _is_sparse(X):
+        return _from_matrix(X)
     from shrinkboost.data.files.source import as_file  # which itself builds tables
 
     if file := as_file(X):
@@ -101,7 +107,7 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
         X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
     if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
         X = arrow.Table.from_batches([X])
-    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # SciPy's DOK matrix is a mapping too
+    if isinstance(X, Mapping):
         columns = list(X.values())
         if (
             len(lengths := {len(column) if hasattr(column, "__len__") else -1 for column in columns}) != 1

@@ -14,7 +14,10 @@ MOMENTS = [datetime.datetime.fromtimestamp(int(seconds), datetime.UTC) for secon
     [
         *(("%Y-%m-%d", order) for order in ("dmy", "mdy", "ymd")),
         *((spelling, "dmy") for spelling in ("%d/%m/%Y", "%d.%m.%y", "%d-%m-%Y %H:%M", "%Y/%m/%d %H:%M:%S")),
-        *((spelling, "mdy") for spelling in ("%m/%d/%y", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y", "%d-%b-%y")),
+        *(
+            (spelling, "mdy")
+            for spelling in ("%m/%d/%y", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y", "%d-%b-%y", "%d%b%Y:%H:%M:%S")
+        ),
         *((spelling, "ymd") for spelling in ("%y-%m-%d", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S GMT")),
         ("%Y-%m-%dT%H:%M:%S.250Z", "dmy"),
     ],
@@ -33,7 +36,21 @@ def test_zones(zone):
 
 def test_what_is_no_date():
     texts = ["2023-02-29", "31/04/2024", "2024-13-01", "2024-01-00", "1.2.10", "12 34 56", "1 Foo 2024", "1/2/345", ""]
-    assert np.isnan(date_seconds([*texts, "2024-01-01 25:00", "2024-01-01 10:61", "May Jun 2024"], "dmy")).all()
+    assert np.isnan(
+        date_seconds(
+            [
+                *texts,
+                "2024-01-01 25:00",
+                "2024-01-01 10:61",
+                "May Jun 2024",
+                "20240131",
+                "2024-01",
+                "Jan 2024",
+                "12-2024",
+            ],
+            "dmy",
+        )
+    ).all()
 
 
 def test_times():

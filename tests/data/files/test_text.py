@@ -175,6 +175,7 @@ def test_a_refusal_names_the_line_and_an_option_that_works(read, tiny_blocks, co
         ("a;b\n" + "1,5;1\n" * 9 + "1.5;1\n", "'1.5' on line 11.*decimal mark ','"),
         ("a,b\n" + "13/01/2024,1\n" * 9 + "01/13/2024,1\n", "'01/13/2024' on line 11.*day first"),
         ("a,b\n" + "$5,1\n" * 9 + "€5,1\n", "'€5' on line 11"),
+        ("a,b\n1,2\n0,2\n" * 9, "'a' on line 4"),
         ("x\n1,5\n2,5\n", "line 2 .* more cells"),
         ("a,a\n1,2\n", "'a' is a duplicate"),
         ("\n \n", "empty"),
@@ -182,7 +183,7 @@ def test_a_refusal_names_the_line_and_an_option_that_works(read, tiny_blocks, co
         (gzip.compress(spelt().encode())[:-30], "cut short"),
         ("a,b\né,1\n".encode() + b"x,1\n" * 300_000 + b"\xe9,2\n", "not utf-8 throughout"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_inconsistent_file_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
@@ -202,6 +203,8 @@ def test_short_rows_may_lack_only_columns_that_are_empty(read):
     ("content", "message", "expected"),
     [
         ("a,b\nx,1\ny,2\nTotal,3\n", "totals", {"a": ["x", "y"], "b": [1, 2]}),
+        ("a\n1\n\n3\n", "1 empty row", {"a": [1, 3]}),
+        ("a\n1\n2\n3+\n3+\n2\n", "mostly numbers.*'3\\+'", {"a": ["1", "2", "3+", "3+", "2"]}),
         ("a,b\n1,2\n,\n3,4\n", "1 empty row", {"a": [1, 3], "b": [2, 4]}),
         (",a\n0,5\n1,6\n2,5\n", "numbers the rows", {"a": [5, 6, 5]}),
         ("a\n" + "DE\n" * 6 + "de\n", "both 'DE' and 'de'", {"a": ["DE"] * 6 + ["de"]}),
@@ -214,6 +217,7 @@ def test_what_is_left_out_or_looks_wrong_gets_a_warning(read, content, message, 
 
 def test_total_may_be_a_level(read):
     assert read("firm,y\nTotal,1\nShell,2\nTotal,3\n")["y"] == [1, 2, 3]
+    assert read("firm,y\nBP,4\nShell,2\nTotal,3\n")["y"] == [4, 2, 3]
 
 
 def test_limits(read):

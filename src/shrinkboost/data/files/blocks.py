@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.files import converting, scanning
 from shrinkboost.data.files.inputs import Input, Scratch
-from shrinkboost.data.files.layout import Layout, find_layout
+from shrinkboost.data.files.layout import Layout, ends_in_totals, find_layout
 from shrinkboost.data.files.options import MAX_LINE, Options, check_width
 from shrinkboost.data.files.scanning import Dialect, Scan, Scanned, scan
 from shrinkboost.errors import DataError, counted
@@ -21,9 +21,9 @@ from shrinkboost.machine.team import thread_count
 BLOCK_BYTES = 1 << 21
 _BYTES_A_COLUMN = 1 << 9  # wide tables get longer blocks, since each column of a block costs a few Python calls
 _HEAD_BYTES = 1 << 19
+_TAIL_BYTES, _TAIL_LINES = 1 << 16, 100  # that are searched for a line of totals
 _MOST_THREADS = 6  # more would only wait for the one thread that gathers their work
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
-_TOTAL = re.compile(rb'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?[ "]*[,;|\t]', re.IGNORECASE)
 _QUOTE_REMEDY = 'Double each quote within quotes (""), or pass --no-quotes if they mean nothing.'
 
 
@@ -98,20 +98,17 @@ class TextFile:
             for piece, following in itertools.pairwise(itertools.chain(self._pieces(file, size), [b""])):
                 above = [line.end() for line in itertools.islice(_LINE.finditer(piece), skip)]
                 piece, skip = piece[max(above, default=0) :], skip - len(above)
-                if piece := piece if following or self.format == "json" else self._without_totals(piece):
+                if piece := piece if following or self.format == "json" else self._without_totals(piece, layout):
                     yield piece
 
-    def _without_totals(self, piece: bytes) -> bytes:
+    def _without_totals(self, piece: bytes, layout: Layout) -> bytes:
         filled = piece.rstrip(b"\r\n\t ,;")
-        start = filled.rfind(b"\n") + 1
-        if (
-            not (start and (found := _TOTAL.match(piece, start)))
-            or found[1] in filled[:start]
-            or filled.count(b'"') % 2
-        ):
+        last_lines = filled[-_TAIL_BYTES:].splitlines(keepends=True)[-_TAIL_LINES:]
+        label = ends_in_totals(b"".join(last_lines).decode(errors="ignore"), layout)
+        if not label or label.encode() not in last_lines[-1]:
             return piece
-        self.warnings["totals"] = f"The last line of {self.name}, {found[1].decode()!r}, holds totals and is left out."
-        return piece[:start]
+        self.warnings["totals"] = f"The last line of {self.name}, {label!r}, holds totals and is left out."
+        return filled[: -len(last_lines[-1])]
 
     def _scans(self, layout: Layout, modes: NDArray) -> Iterator[Scan]:
         """Each piece is scanned as if it began a row, and again if the one before it ended within quotes."""

@@ -18,9 +18,9 @@ _CLOCK = (
 _TIME = re.compile(rb"(?=9+:|99\.99\.)" + _CLOCK)
 _MOMENT = re.compile(
     rb"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rb"(?P<first>9{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
-    rb"(?P<middle>9{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?,?[-/. ] ?(?P<last>9{1,4})"
-    rb"(?:(?:t|,? +)" + _CLOCK + rb" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>99):?(?P<zone_minute>99)?)?)?"
+    rb"(?P<first>9{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]?) ?"
+    rb"(?P<middle>9{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?,?(?P<again>[-/. ]?) ?(?P<last>9{1,4})"
+    rb"(?:(?:[t:]|,? +)" + _CLOCK + rb" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>99):?(?P<zone_minute>99)?)?)?"
 )
 _LAST_SHORT_YEAR = 68  # as in POSIX, 68 is 2068 and 69 is 1969
 _DAY = 86400
@@ -41,11 +41,13 @@ def _clock(texts: Shaped, found: re.Match[bytes]) -> NDArray:
 def _roles(found: re.Match[bytes], order: DateOrder) -> tuple[str, str, str] | None:
     """Which fields are the year, the month and the day. `order` matters only where the spelling leaves it open."""
     first, middle, last = found.group("first", "middle", "last")
-    if first.isalpha():
+    if first.isalpha() and found["again"]:
         order = "mdy"
     elif middle.isalpha():
         order = "ymd" if len(first) == 4 else "dmy"
-    elif found["mark"] == b" " or (found["mark"] == b"." and len(first + middle + last) < 6):  # 1.2.10 is a version
+    elif found["mark"] != found["again"] or found["mark"] in b" ":
+        return None
+    elif found["mark"] == b"." and len(first + middle + last) < 6:  # 1.2.10 is a version
         return None
     elif len(first) == 4:
         order = "ymd"

@@ -83,6 +83,11 @@ class Decisions:
                     self.faults[i] = fault
                 else:
                     meaning = replace(meaning, **{"order" if meaning.kind == "date" else "mark": choice})
+            elif finding.stray:
+                self.warnings.append(
+                    f"Column {meaning.name!r} is mostly numbers, but is read as categories for the sake of texts such "
+                    f"as {finding.stray[:60]!r}. If that is right, name it in --text; if not, correct or --blank them."
+                )
             elif meaning.kind == "category" and not meaning.fitted:
                 self.warnings += _near_twins(meaning.name, self.samples[i].texts)
             self.meanings[i] = meaning

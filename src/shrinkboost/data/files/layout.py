@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ _ROWS = 200  # that are looked at
 _TITLE_ROWS = 50
 _CELLS = 20_000  # that are tested for being numbers
 _FILLER = ",; "
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -94,6 +96,8 @@ def _counts_up(cells: list[str]) -> bool:
 def _is_header(first: _Row, below: list[_Row]) -> bool:
     """Names are words above numbers or dates. Above text alone, they are words that do not come again."""
     below, typed, recurs = below[: max(3, _CELLS // len(first.cells))], False, False
+    others = [row for row in below if row.cells != first.cells]  # files joined end to end repeat their header
+    below = others if any(_is_value(cell) for row in others[:1] for cell in row.cells) else below
     for i, name in enumerate(first.cells):
         column = [row.cells[i] for row in below if i < len(row.cells) and not words.is_blank(row.cells[i])]
         recurs |= name in column
@@ -123,6 +127,19 @@ def _first_row(rows: list[_Row], known: Collection[str]) -> int:
         if not comment and (most >= width or (wide and not _is_header(row, rows[i + 1 :]))):
             break
     return best
+
+
+def ends_in_totals(text: str, layout: Layout) -> str:
+    """The label of the last of these lines, if it is one such as Total above a number that could be a sum."""
+    *above, last = [row.cells for row in _rows(text, layout.separator, layout.quotes, 0)] or [[]]
+    label = next(filter(None, last), "")
+    if not _TOTAL.fullmatch(label) or any(label in cells for cells in above):
+        return ""
+    for mark, (i, cell) in itertools.product(".,", enumerate(last)):
+        parts = [found.value for cells in above if i < len(cells) and (found := words.number(cells[i], mark))]
+        if len(parts) > 1 and (total := words.number(cell, mark)) and abs(total.value) >= 0.99 * abs(sum(parts)) > 0:
+            return label
+    return ""
 
 
 def find_layout(text: str, whole: bool, options: Options, known: Collection[str]) -> Layout | None:

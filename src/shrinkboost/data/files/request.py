@@ -22,7 +22,7 @@ class Request:
 
     @cached_property
     def habits(self) -> Habits:
-        return getattr(self.schema, "habits", None) or Habits()
+        return (self.schema and self.schema.habits) or Habits()
 
     @cached_property
     def known_names(self) -> tuple[str, ...]:

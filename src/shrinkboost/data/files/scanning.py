@@ -139,7 +139,7 @@ def _scan(
     while start < size:
         end, ended = _past_filler(data, start, separator, quote if width > 1 else _NO_QUOTE)
         if ended:
-            out[-1][_BARE_ROWS] += (data[start] == separator) & (end - start >= width - 1)
+            out[-1][_BARE_ROWS] += (width == 1) | ((data[start] == separator) & (end - start >= width - 1))
         else:
             last, cells, breaks = _scan_row(data, start, size, separator, quote, modes, row, room, out)
             if last == size:

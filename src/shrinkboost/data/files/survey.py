@@ -73,6 +73,7 @@ class Finding:
     commas: bool = False  # whether any number holds one
     either: bool = False  # whether its choices give the same dates
     empty: bool = False
+    stray: str = ""  # a text for whose sake a column that is mostly of numbers holds categories
 
     @property
     def points_only(self) -> bool:
@@ -113,8 +114,11 @@ def _as_numbers(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding |
     values = sample.plain + texts.total() - strays.total()
     measured = 2 * forms[WHOLE] < sample.plain or (bool(unit) and unit in f"%{words.CURRENCIES}")
     codes = not measured and any(map(words.ZERO_PADDED.fullmatch, numbers))
-    if not base.fitted and (codes or not _are_mistakes(strays, values, len(sample.numbers) + len(numbers), measured)):
+    if not base.fitted and (codes or values <= strays.total()):
         return None
+    header_again = list(strays) == [base.name]
+    if not (base.fitted or header_again or _are_mistakes(strays, values, len(sample.numbers) + len(numbers), measured)):
+        return replace(_as_text(base, texts, declared=False), stray=next(iter(strays)))
     points = forms[POINT_OR_GROUP] or any("." in text for text in numbers)
     commas = bool(forms[COMMA] or forms[COMMA_OR_GROUP]) or any("," in text for text in numbers)
     return Finding(

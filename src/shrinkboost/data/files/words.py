@@ -8,7 +8,7 @@ from typing import NamedTuple
 BLANKS_IN_TEXT = frozenset({"", "?", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "NaT", r"\N"})
 _BLANK = re.compile(
     r"|[-–—.?*]+|n[/.]?a\.?|-?nan|nat|null|\(null\)|none|nil|missing|unknown|<na>|\\n"  # noqa: RUF001
-    r"|#(n/a|na|div/0!|value!|ref!|num!|null!|name\?)",
+    r"|0000-00-00( 00:00:00)?|#(n/a|na|div/0!|value!|ref!|num!|null!|name\?)",
     re.IGNORECASE,
 )
 ZERO_PADDED = re.compile(r"0\d+")

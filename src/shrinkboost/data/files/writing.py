@@ -39,7 +39,7 @@ def spreadsheet_cell(text: str) -> str:
 
 
 def _numbers(values: NDArray) -> list[str]:
-    """The shortest text that reads back exactly. orjson finds it ten times as fast as `repr`, for finite numbers."""
+    """The shortest text that reads back exactly. orjson finds it six times as fast as `repr`, for finite numbers."""
     if not (len(values) and np.isfinite(values).all()):
         return list(map(repr, values.tolist()))
     return orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].split(",")
