@@ -40,15 +40,13 @@ def _clock(texts: Shaped, found: re.Match[bytes]) -> NDArray:
 
 def _roles(found: re.Match[bytes], order: DateOrder) -> tuple[str, str, str] | None:
     """Which fields are the year, the month and the day. `order` matters only where the spelling leaves it open."""
-    first, middle, last = found.group("first", "middle", "last")
+    first, mark, middle, last = found.group("first", "mark", "middle", "last")
     if first.isalpha() and found["again"]:
         order = "mdy"
     elif middle.isalpha():
         order = "ymd" if len(first) == 4 else "dmy"
-    elif found["mark"] != found["again"] or found["mark"] in b" ":
-        return None
-    elif found["mark"] == b"." and len(first + middle + last) < 6:  # 1.2.10 is a version
-        return None
+    elif not mark.strip() or mark != found["again"] or (mark == b"." and len(first + middle + last) < 6):
+        return None  # 1.2.10 is a version
     elif len(first) == 4:
         order = "ymd"
     year, month, day = (("first", "middle", "last")[order.index(letter)] for letter in "ymd")
