@@ -164,3 +164,27 @@ def test_sqlite_reads_numbers_that_an_import_left_as_text(sqlite):
 def test_sqlite_does_not_take_a_stray_value_for_zero(sqlite, values, stray):
     with pytest.raises(sqlite3.OperationalError, match=f"Column c needs a .*, not {stray}"):
         sqlite.predict(told_apart(pa.array(values)), pa.table({"c": [stray]}))
+
+
+def test_postgresql_shares_out_the_rows_only_if_a_kept_column_tells_them_apart(postgresql):
+    table = pa.table({name: ["a", "b"] * 1000 for name in "cdefghijkl"})
+    rows = {name: np.random.default_rng(seed).choice(["a", "b"], 500) for seed, name in enumerate(table.column_names)}
+    estimator = BoostRegressor(**PLAIN).fit(rows, sum(column == "a" for column in rows.values()))
+    postgresql.load(table)
+    with postgresql.connection.transaction(force_rollback=True):
+        postgresql.connection.execute("SET min_parallel_table_scan_size = 0; SET parallel_setup_cost = 0; ANALYZE data")
+        for keep in (None, "c"):
+            plan = postgresql.run(b"EXPLAIN " + postgresql.export(estimator, keep=keep))["QUERY PLAN"]
+            assert any("Gather" in line for line in plan) == bool(keep)
+
+
+def test_sqlite_finds_a_level_by_an_index(sqlite):
+    table = pa.table({"c": [f"level {number}" for number in range(40_000)]})
+    exported = sqlite.export(BoostRegressor(**PLAIN).fit(table, np.arange(40_000) % 5))
+    sqlite.load(table)
+    assert any("INDEX (level=?)" in line for line in sqlite.run(b"EXPLAIN QUERY PLAN " + exported)["detail"])
+
+
+def test_a_level_with_a_nul_is_refused(database):
+    with pytest.raises(ExportError, match="NUL"):
+        database.export(told_apart(pa.array(["a", "a\0b"])))

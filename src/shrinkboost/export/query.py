@@ -23,9 +23,10 @@ class Query:
     No stage groups or sorts, so rows come out as the table gives them.
     """
 
-    def __init__(self, dialect: type[Dialect], table: Sequence[str]) -> None:
+    def __init__(self, dialect: type[Dialect], table: Sequence[str], in_order: bool) -> None:
         self.sql = dialect("model_" if table[-1].lower().startswith("sb_") else "sb_")
-        self._rows = ".".join(map(self.sql.name, table)) + " AS given"
+        name = ".".join(map(self.sql.name, table))
+        self._rows = f"{self.sql.in_order(name) if in_order else name} AS given"
         self._carried: list[str] = []
 
     def given(self, name: str) -> str:

@@ -83,7 +83,7 @@ def to_sql(model: Model, dialect: str = "duckdb", table: str | Sequence[str] = "
     parts = table.split(".") if isinstance(table, str) else list(table)
     if not parts or not all(parts):
         raise ExportError(f"table={table!r} is not a name. Give one such as 'policies' or 'sales.policies'.")
-    query, schema = Query(DIALECTS[dialect.lower()], parts), model.task.schema
+    query, schema = Query(DIALECTS[dialect.lower()], parts, in_order=not keep), model.task.schema
     read = sql_trees.columns_read(model) if isinstance(model, BoostedModel) else range(len(schema.columns))
     special = {role: name for role in ("exposure", "offset") if (name := getattr(schema, role)) is not None}
     query.refuse_alike([*(column.name for column in schema.columns), *special.values()])
