@@ -31,7 +31,7 @@ def hashed_cells(labels: Labels, known: Mapping[str, int], buckets: int, words: 
     if words:
         lists = [sorted({first + _bucket(word, buckets) for word in _WORD.findall(name.casefold())}) for name in names]
     else:
-        lists = [[known.get(name) or first + _bucket(name, buckets)] for name in names]
+        lists = [[known.get(name) or (first + _bucket(name, buckets) if name else BLANK)] for name in names]
     lists.append([BLANK])
     cells = np.array([cell for each in lists for cell in each], np.int32)
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int32)

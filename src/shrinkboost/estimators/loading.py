@@ -5,10 +5,14 @@ from typing import Any
 
 from shrinkboost.errors import ModelFileError
 from shrinkboost.estimators.boost import BoostClassifier, BoostRegressor
+from shrinkboost.estimators.stream import StreamClassifier, StreamRegressor
 from shrinkboost.model.storage import load_model
 from shrinkboost.settings.rules import restored
 
-_ESTIMATORS: dict[str, tuple[Any, Any]] = {"boosted": (BoostRegressor, BoostClassifier)}
+_ESTIMATORS: dict[str, tuple[Any, Any]] = {
+    "boosted": (BoostRegressor, BoostClassifier),
+    "linear": (StreamRegressor, StreamClassifier),
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

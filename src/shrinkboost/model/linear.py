@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import BLANK, FIRST_LEVEL, UNSEEN, Cells
 from shrinkboost.data.examples import Task
-from shrinkboost.errors import counted, warn
+from shrinkboost.data.schema import Column
+from shrinkboost.data.unfamiliar import warn_unfamiliar
 from shrinkboost.model.base import Model
 from shrinkboost.model.container import Contents
 from shrinkboost.model.path import RatePath, path_contents, read_path
@@ -41,6 +42,7 @@ class LinearModel(Model):
     blanks: NDArray[np.bool_]  # (columns,): whether the training rows had any
     learning_rate: float
     rows_seen: int  # counting each epoch's
+    epochs: int = 1
     path: RatePath | None = None
     reasons: tuple[str, ...] = ()  # plain sentences on what was chosen, and why
     state: Contents | None = None  # what more training needs; only a model on its way to or from a file has it
@@ -49,13 +51,29 @@ class LinearModel(Model):
 
     @property
     def hashed(self) -> list[int]:
-        columns = self.task.schema.columns
-        return [index for index, table in self.tables.items() if len(table) > FIRST_LEVEL + len(columns[index].levels)]
+        return [index for index in self.tables if self.task.schema.columns[index].buckets]
 
     @property
     def base_value(self) -> NDArray:
         """The mean score of the training rows, before any offset."""
         return self.intercept + self.means.sum(axis=0)
+
+    def coefficients(self) -> NDArray:
+        """(terms, outputs): the numbers' slopes, each category's levels and buckets, then the terms of blanks."""
+        slopes = np.delete(self.slopes, list(self.tables), axis=0)
+        blanks = [
+            self.tables[i][BLANK] if i in self.tables else self.blank_terms[i]
+            for i in np.flatnonzero(self.blanks).tolist()
+        ]
+        return np.vstack([slopes, *(self.tables[index][FIRST_LEVEL:] for index in sorted(self.tables)), *blanks])
+
+    def coefficient_names(self) -> list[str]:
+        columns = self.task.schema.columns
+        names = [column.name for column in columns if column.kind != "category"]
+        for column in (columns[index] for index in sorted(self.tables)):
+            names += [f"{column.name}={level}" for level in column.levels]
+            names += [f"{column.name}#{bucket}" for bucket in range(column.buckets)]
+        return names + [f"{columns[index].name} is blank" for index in np.flatnonzero(self.blanks)]
 
     def term(self, index: int, cells: Any) -> NDArray:
         """One column's term, (rows, outputs), from `Cells.column(index)`."""
@@ -79,7 +97,7 @@ class LinearModel(Model):
         for index, column in cells.columns.items():
             scores += self.term(index, column)
             if not self.blanks[index] and isinstance(column, np.ndarray):
-                blanks[index] = np.count_nonzero(column == BLANK if index in self.tables else ~np.isfinite(column))
+                blanks[index] = int(np.count_nonzero(column == BLANK if index in self.tables else ~np.isfinite(column)))
         if not quiet:
             self._warn(cells, blanks)
         return np.ascontiguousarray(scores.T)
@@ -107,19 +125,24 @@ class LinearModel(Model):
         return blanks
 
     def _warn(self, cells: Cells, blanks: dict[int, int]) -> None:
-        columns, notes = self.task.schema.columns, []
-        for index in sorted(self.tables.keys() - self.hashed):
-            if unseen := np.count_nonzero(cells.column(index) == UNSEEN):
-                notes.append(f"column {columns[index].name!r} has an unseen level in {counted(unseen, 'row')}")
-        for index, count in blanks.items():
-            if count and not self.blanks[index]:
-                notes.append(f"column {columns[index].name!r} is blank (missing) in {counted(count, 'row')}")
-        if notes:
-            warn(f"The fit never met such values, so they are treated as typical ones: {'; '.join(notes)}.")
+        columns, named = self.task.schema.columns, sorted(self.tables.keys() - self.hashed)
+        unseen = {
+            f"column {columns[i].name!r} has an unseen level": np.count_nonzero(cells.column(i) == UNSEEN)
+            for i in named
+        }
+        new = {
+            f"column {columns[i].name!r} is blank (missing)": n for i, n in blanks.items() if n and not self.blanks[i]
+        }
+        warn_unfamiliar({what: int(count) for what, count in (unseen | new).items()})
 
     def contents(self) -> Contents:
         path, state = path_contents(self.path), self.state or Contents({}, {})
-        header = {"learning_rate": self.learning_rate, "rows_seen": self.rows_seen, "reasons": self.reasons}
+        header: dict[str, Any] = {
+            "learning_rate": self.learning_rate,
+            "rows_seen": self.rows_seen,
+            "epochs": self.epochs,
+        }
+        header |= {"reasons": self.reasons}
         arrays = {name: getattr(self, name) for name in ("intercept", "slopes", "blank_terms", "means", "blanks")}
         arrays |= {f"table.{index}": table for index, table in self.tables.items()}
         arrays |= {_STATE + name: array for name, array in state.arrays.items()}
@@ -132,7 +155,7 @@ class LinearModel(Model):
             contents.array(name, np.float64, len(columns), outputs) for name in ("slopes", "blank_terms", "means")
         )
         tables = {
-            index: contents.array(f"table.{index}", np.float64, FIRST_LEVEL + len(columns[index].levels), outputs)
+            index: contents.array(f"table.{index}", np.float64, table_lines(columns[index]), outputs)
             for index in task.schema.categories
         }
         kept = {name.removeprefix(_STATE): array for name, array in contents.arrays.items() if name.startswith(_STATE)}
@@ -147,10 +170,15 @@ class LinearModel(Model):
             blanks=contents.array("blanks", np.bool_, len(columns)),
             learning_rate=float(header["learning_rate"]),
             rows_seen=int(header["rows_seen"]),
+            epochs=int(header["epochs"]),
             path=read_path(contents),
             reasons=tuple(map(str, header["reasons"])),
             state=Contents(header["state"], kept) if header["state"] else None,
         )
+
+
+def table_lines(column: Column) -> int:
+    return FIRST_LEVEL + len(column.levels) + column.buckets
 
 
 def without_blanks(matrix: Any) -> tuple[Any, NDArray, NDArray]:

@@ -1,0 +1,1 @@
+"""Stochastic gradient descent for linear models, with one learning rate in each SIMD lane."""

@@ -1,0 +1,145 @@
+"""All that the lanes keep for each slot: weights, moments, and the dense block's centres."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.lanes import load, store, where
+from shrinkboost.model.container import Contents, require
+from shrinkboost.sgd import warmup
+from shrinkboost.sgd.batch import Batch
+from shrinkboost.sgd.learner import Coefficients, restore_like
+from shrinkboost.sgd.scaling import COUNT, LANES, LINE, MOMENTS, SETTLED, SQUARES, SUM, Scales
+
+_REMEMBERED = 1 << 23  # rows; float32 cannot count far past this
+
+
+def _aligned(*shape: int) -> NDArray[np.float32]:
+    """Zeros whose lines do not straddle cache lines."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + LINE, np.float32)
+    return spare[-spare.ctypes.data // 4 % LINE :][:size].reshape(shape)
+
+
+@kernel
+def _copy_lane(halves: NDArray, source: int, chosen: NDArray) -> None:
+    mask = load(chosen, 0, LANES) > 0
+    for i in range(0, len(halves), LANES):
+        store(halves, i, where(mask, halves[i + source], load(halves, i, LANES)))
+
+
+class Slots:
+    """The last slot is the intercept's. `rows` is how many the moments count."""
+
+    _ARRAYS = ("lines", "credits", "moments", "block", "block_slots", "centres", "units")
+    _NUMBERS = ("rows", "floor")
+
+    def __init__(self, outputs: int, credited: bool) -> None:
+        self.rows, self.floor, self._credited = 0, 0.0, credited
+        self._allocate(1, outputs)
+        self._make_block(np.empty(0, np.int32))
+
+    def _allocate(self, size: int, outputs: int) -> None:
+        self.lines, self.credits = _aligned(size, outputs, LINE), _aligned(size * self._credited, outputs, LINE)
+        self.moments = _aligned(size, MOMENTS)
+
+    def _make_block(self, slots: NDArray) -> None:
+        padded = -(-len(slots) // LINE) * LINE
+        self.block_slots, self.block = slots.astype(np.int32), np.zeros((3, padded), np.float32)
+        self.centres, self.units = np.zeros(padded), np.zeros(padded)
+
+    def _mark_block(self) -> None:
+        self.moments[self.block_slots, SQUARES] = -1 - np.arange(len(self.block_slots))
+
+    def large(self) -> list[NDArray]:
+        return [self.lines, self.credits, self.moments]
+
+    def scales(self, scaled: bool, adaptive: bool) -> Scales:
+        return Scales(
+            self.moments, self.block, self.block_slots, self.centres, self.units, self.floor, scaled, adaptive
+        )
+
+    def reserve(self, slots: int) -> None:
+        if slots < (size := len(self.lines)):
+            return
+        earlier = self.large()
+        self._allocate(max(slots + 1, size * 3 // 2), self.lines.shape[1])
+        for old, new in zip(earlier, self.large(), strict=True):
+            if len(old):
+                new[: size - 1], new[-1] = old[:-1], old[-1]
+        self.block_slots[-1:] = len(self.lines) - 1
+
+    def lay_out(self, opening: Batch, numbers: int, scaled: bool, has_intercept: bool) -> None:
+        """The block takes the columns that are worth centring, and all of a dense batch's."""
+        filled = warmup.filled_columns(opening, numbers) if scaled else {}
+        members = list(range(opening.dense.shape[1])) or list(filled)
+        self._make_block(np.array([*members, len(self.lines) - 1]))
+        self._mark_block()
+        self.units[: len(members)], self.units[len(members)] = 1, has_intercept
+        for place, slot in enumerate(members):
+            if slot in filled:
+                values = warmup.tempered(filled[slot])
+                self.centres[place] = centre = (
+                    values.mean() * has_intercept if np.ptp(values) else values[0] * has_intercept
+                )
+                spread = np.sqrt(np.mean((values - centre) ** 2))
+                self.units[place] = 1 / (spread or abs(centre) or 1)
+                self.block[:SUM, place] = SETTLED * (spread > 0)
+        if scaled:
+            self.block[:SUM, len(members)] = SETTLED
+            self.floor = warmup.least_mean_square(opening, numbers)
+
+    def regroup(self, matrix: NDArray) -> None:
+        """Carry the weights over to new outputs, by a matrix that is (old, new)."""
+        lines, moments = self.lines, self.moments
+        self._allocate(len(lines), matrix.shape[1])
+        self.moments = moments
+        np.matmul(matrix.T.astype(np.float32), lines, out=self.lines)
+
+    def copy_lane(self, source: int, lanes: list[int]) -> None:
+        chosen = np.isin(range(LANES), lanes).astype(np.int32)
+        for array in (self.lines, self.credits):
+            _copy_lane(array.reshape(-1), source, chosen)
+
+    def recentre(self) -> None:
+        """Move a centre that the values have drifted from. The intercept makes up for it, so no score changes."""
+        counts, squares, sums = self.block[:, : len(self.block_slots) - 1]
+        means = sums / max(self.rows, 1)
+        for place in np.flatnonzero((4 * means**2 * counts > squares) & (self.centres[: len(means)] != 0)).tolist():
+            mean = means[place]
+            self.lines[-1] += mean * self.lines[self.block_slots[place]]
+            self.centres[place] += mean / self.units[place]
+            squares[place], sums[place] = max(squares[place] - mean * sums[place], squares[place] / 100), 0
+
+    def forget(self) -> None:
+        if self.rows >= _REMEMBERED:
+            self.rows //= 2
+            self.block /= 2
+            self.moments /= 2
+            self._mark_block()
+
+    def coefficients(self, slots: int, lane: int, unlag: float) -> Coefficients:
+        def averaged(lines: NDArray) -> NDArray:
+            weights = lines[..., lane].astype(np.float64)
+            averages = weights - lines[..., LANES + lane] * np.float64(unlag)
+            return np.where(weights == 0, 0, averages) if self._credited else averages
+
+        weights, members, rows = averaged(self.lines[:slots]), self.block_slots[:-1], max(self.rows, 1)
+        centres, units = self.centres[: len(members)], self.units[: len(members)]
+        fills, means = np.zeros(slots), self.moments[:slots, SUM] / np.float64(rows)
+        weights[members] *= units[:, None]
+        fills[members], means[members] = centres, centres + self.block[SUM, : len(members)] / units / rows
+        return Coefficients(weights, averaged(self.lines[-1]) - centres @ weights[members], fills, means)
+
+    def contents(self) -> Contents:
+        numbers = {name: getattr(self, name) for name in self._NUMBERS}
+        return Contents(numbers, {name: getattr(self, name) for name in self._ARRAYS})
+
+    def restore(self, contents: Contents, slots: int) -> None:
+        size, members = len(contents.arrays["lines"]), contents.array("block_slots", np.int32, None)
+        require(size > slots and ((members >= 0) & (members < size)).all(), "a slot lies outside its weights")
+        self._allocate(size, self.lines.shape[1])
+        self._make_block(members)
+        restore_like(self, contents, self._ARRAYS, self._NUMBERS)
+        np.fmax(self.moments[:, COUNT:SUM], 0, out=self.moments[:, COUNT:SUM])
+        self._mark_block()

@@ -1,0 +1,191 @@
+"""A stream: an encoder and a learner, which take one batch after another."""
+
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.examples import Given, Task
+from shrinkboost.data.schema import Roles, Schema
+from shrinkboost.data.values import as_numbers, level_name
+from shrinkboost.errors import DataError, ModelFileError, SettingError, warn
+from shrinkboost.model.container import Contents
+from shrinkboost.model.linear import LinearModel
+from shrinkboost.settings.rules import restored
+from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
+from shrinkboost.sgd import growth
+from shrinkboost.sgd.batch import Batch
+from shrinkboost.sgd.encoder import Encoder
+from shrinkboost.sgd.guard import looks_sorted
+from shrinkboost.sgd.ladder import Ladder
+from shrinkboost.sgd.lanes import LaneLearner
+from shrinkboost.sgd.learner import Diverged, Learner
+from shrinkboost.sgd.nesting import nested, part
+from shrinkboost.sgd.plain import PlainLearner
+
+NOT_IN_THE_MODEL = {"threshold", "n_jobs", "checkpoint", "checkpoint_every"}
+_FREE_TO_CHANGE = NOT_IN_THE_MODEL | {"max_iter", "tol", "shuffle", "random_state", "class_weight"}
+
+
+def own_copy(settings: StreamSettings) -> StreamSettings:
+    """The checked settings alone, apart from any estimator that they are part of."""
+    settings.check()
+    kind = StreamClassifierSettings if isinstance(settings, StreamClassifierSettings) else StreamRegressorSettings
+    return kind(**{each.name: getattr(settings, each.name) for each in fields(kind)})
+
+
+def _counted(given: Given, settings: StreamSettings) -> NDArray[np.bool_]:
+    """The rows that have weight and exposure, and those without exposure that `Task.examples` must refuse."""
+    counted, table = given.counted, given.table
+    if (key := getattr(settings, "exposure", None)) is None:
+        return counted
+    exposure = table.column(table.position(key, "named as the exposure"))
+    exposed = as_numbers(exposure, "number", f"The exposure column {key!r}", table.first_row) != 0
+    return counted & (exposed | (given.numbers(None) != 0))
+
+
+class Stream:
+    """`encode` changes nothing, so that a batch which is refused at any point leaves no trace."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self.settings = own_copy(settings)
+        self.encoder: Encoder | None = None
+        self.learner: Learner | None = None
+        self.order, self.warned = np.zeros(6), False
+        self.finished: LinearModel | None = None  # until the next batch
+
+    def encode(
+        self, given: Given, classes: Any = None, widens: bool = False, trusting: bool = False
+    ) -> tuple[Encoder, Batch] | None:
+        """None if no row counts. A `trusting` call does not look for blanks among the numbers."""
+        settings, encoder, counted = self.settings, self.encoder, _counted(given, self.settings)
+        if not (rows := np.count_nonzero(counted)):
+            return None
+        if encoder is None:
+            matrix = given.table.matrix
+            encoder = Encoder.start(
+                growth.first_task(settings, given), matrix is None or isinstance(matrix, np.ndarray)
+            )
+        elif widens and len(given.table.names) > encoder.slots == len(encoder.task.schema.names):
+            encoder = Encoder.start(replace(encoder.task, schema=Schema.infer(given.table, Roles())), encoder.dense)
+        task = growth.grown(encoder.task, given, slice(None) if rows == len(counted) else counted, settings)
+        if classes is not None:
+            task = growth.with_classes(task, classes, settings, "classes")
+        try:
+            examples = task.examples(given)
+        except DataError:
+            if task.classes is None:
+                raise
+            task = growth.with_classes(task, given.classes().tolist(), settings, given.y_name)
+            examples = task.examples(given)
+        return encoder.encode(task, examples, not trusting, fill_blanks=settings.plain)
+
+    def new_learner(self, encoder: Encoder) -> Learner:
+        task = encoder.task
+        if self.settings.plain:
+            return PlainLearner(self.settings, task.loss, task.classes)
+        return LaneLearner(self.settings, task.loss, task.classes, numbers=encoder.numbers)
+
+    def learn(self, encoder: Encoder, batch: Batch) -> None:
+        if len(batch):
+            learner = self.learner or self.new_learner(encoder)
+            self.learner = learner.learn(batch, encoder.slots, encoder.task.loss)
+            self.encoder, self.finished = encoder, None
+
+    def take(self, given: Given, classes: Any = None) -> None:
+        """Learn from one batch of the user's."""
+        if not (encoded := self.encode(given, classes, trusting=self.settings.plain)):
+            return
+        try:
+            self.learn_in_order(*encoded)
+        except Diverged:  # perhaps only at a blank, which is too rare to search every batch for
+            self.learn_in_order(*self.encode(given, classes) or encoded)
+
+    def learn_in_order(self, encoder: Encoder, batch: Batch) -> None:
+        weighted = weigh_classes(batch, self._class_factors(encoder.task))
+        if self.learner and not self.learner.racing:
+            self.learner.race_again()
+        self.learn(encoder, weighted)
+        if not self.warned and looks_sorted(batch.target.y, self.order):
+            self.warned = True
+            warn(
+                "The rows look sorted by their target, so the model will lean towards the latest ones. "
+                "Shuffle them, or use fit with shuffle on: it shuffles through disk."
+            )
+
+    def _class_factors(self, task: Task) -> NDArray | None:
+        """A label that is no class yet may become one."""
+        if (class_weight := getattr(self.settings, "class_weight", None)) is None or task.classes is None:
+            return None
+        if isinstance(class_weight, str):
+            raise SettingError("class_weight='balanced' needs all rows at once. Use fit, or give each class's weight.")
+        factors = {level_name(label): factor for label, factor in class_weight.items()}
+        return np.array([factors.get(level_name(label), 1.0) for label in task.classes], np.float64)
+
+    def adopt(self, settings: StreamSettings) -> None:
+        """Go on with these settings, which may differ in a given rate and in what does not shape the weights."""
+        new, old = own_copy(settings), self.settings
+        stored, earlier = new.storable(), old.storable()
+        changed = {name for name in stored.keys() | earlier.keys() if stored.get(name) != earlier.get(name)}
+        free = _FREE_TO_CHANGE | (set() if "auto" in (new.learning_rate, old.learning_rate) else {"learning_rate"})
+        if fixed := changed - free:
+            raise SettingError(
+                f"{min(fixed)} cannot change once a stream has begun. Set it back, or start anew with fit."
+            )
+        self.settings = new
+        if self.learner:
+            self.learner.settings = new
+            if "learning_rate" in changed:
+                self.learner.ladder = Ladder.fixed([float(new.learning_rate)])
+
+    def model(self) -> LinearModel:
+        if self.finished is None:
+            assert self.encoder
+            assert self.learner
+            learner = self.learner.settled()
+            path, rate = learner.path(), learner.rate
+            chosen = [f"Rate {rate:g} did best on the later rows, each scored before it was learnt from."] * bool(path)
+            self.finished = LinearModel(
+                replace(self.encoder.task, loss=learner.loss),
+                self.settings.storable(),
+                **self.encoder.model_fields(learner.coefficients(self.encoder.slots)),
+                learning_rate=rate,
+                rows_seen=learner.rows,
+                path=path,
+                reasons=(*chosen, *learner.notes()),
+            )
+        return self.finished
+
+    def contents(self) -> Contents:
+        assert self.encoder
+        assert self.learner
+        settings = {name: value for name, value in self.settings.storable().items() if name not in NOT_IN_THE_MODEL}
+        own = Contents({"settings": settings, "warned": self.warned}, {"order": self.order})
+        return nested(own, encoder=self.encoder.contents(), learner=self.learner.contents())
+
+    def restore(self, encoder: Encoder, contents: Contents) -> None:
+        self.encoder, self.learner = encoder, self.new_learner(encoder)
+        self.learner.restore(part(contents, "learner"), encoder.slots)
+        self.order, self.warned = contents.array("order", np.float64, 6).copy(), bool(contents.header["warned"])
+
+    @classmethod
+    def from_model(cls, model: LinearModel) -> Self:
+        """Carry on from a model that was loaded."""
+        kind = StreamRegressorSettings if model.task.classes is None else StreamClassifierSettings
+        try:
+            assert model.state, "it holds only the weights"
+            stream = cls(kind(**restored(model.state.header["settings"])))
+            stream.restore(Encoder.from_contents(model.task, part(model.state, "encoder")), model.state)
+        except (AssertionError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ModelFileError(f"This model cannot learn more ({error}). Restore its file, or fit again.") from error
+        stream.finished = replace(model, state=None)
+        return stream
+
+
+def weigh_classes(batch: Batch, factors: NDArray | None) -> Batch:
+    if factors is None:
+        return batch
+    weight = batch.target.weighted(factors[batch.target.y.astype(np.intp)])
+    batch = replace(batch, target=replace(batch.target, weight=weight))
+    return batch if weight.all() else batch.take(np.flatnonzero(weight))

@@ -1,0 +1,162 @@
+"""A whole streaming fit: one pass as the rows come, or epochs over a spool of them."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shrinkboost.data.examples import Given
+from shrinkboost.data.values import level_name
+from shrinkboost.errors import DataError, SettingError
+from shrinkboost.losses.target import Target
+from shrinkboost.model.metrics import resolve_metric
+from shrinkboost.model.path import RatePath
+from shrinkboost.settings.rules import POSITIVE, is_list
+from shrinkboost.settings.stream import StreamSettings
+from shrinkboost.sgd.batch import Batch, join
+from shrinkboost.sgd.encoder import Encoder
+from shrinkboost.sgd.ladder import Ladder
+from shrinkboost.sgd.scaling import LANES
+from shrinkboost.sgd.spool import Spool
+from shrinkboost.training.stream import Stream, own_copy, weigh_classes
+from shrinkboost.training.stream_checkpoint import Checkpoint
+from shrinkboost.training.stream_epochs import Epochs
+from shrinkboost.training.stream_judge import Judge
+from shrinkboost.training.stream_sources import Source
+from shrinkboost.watch import Watch
+
+_HELD_SHARE, _HELD_ROWS, _HELD_BYTES, _HELD_SCORES = 0.2, 50_000, 32 << 20, 500_000
+_TOO_FEW = 5  # held-out rows
+_NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
+
+
+def fit_stream(
+    settings: StreamSettings, source: Source, validation: Given | None, watch: Watch | None = None
+) -> Stream:
+    """The stream's `model` is the result. Any checkpoint stays until the caller discards it."""
+    stream, watch = Stream(settings), watch or Watch()
+    balanced = isinstance(getattr(settings, "class_weight", None), str)
+    if settings.max_iter == 1 and not (settings.shuffle or balanced or validation):
+        _one_pass(stream, source, Checkpoint(stream.settings), watch)
+        return stream
+    judged = settings.max_iter == "auto" or (settings.max_iter != 1 and settings.learning_rate == "auto")
+    with _spooled(stream, source, validation, judged, watch) as epochs:
+        if epochs.checkpoint.rows:
+            with epochs.checkpoint.resuming() as contents:
+                epochs.restore(contents)
+        else:
+            epochs.begin()
+        stream.finished = epochs.fit()
+    return stream
+
+
+def _one_pass(stream: Stream, source: Source, checkpoint: Checkpoint, watch: Watch) -> None:
+    for given in source.batches:
+        if not (encoded := stream.encode(given, widens=source.widens)):
+            continue
+        resuming = checkpoint.behind
+        checkpoint.note(encoded[1])
+        if resuming:
+            stream.encoder = encoder = encoded[0]
+            if not checkpoint.behind:
+                with checkpoint.resuming() as contents:
+                    stream.restore(encoder, contents)
+            continue
+        stream.learn_in_order(*encoded)
+        if stream.learner:
+            watch.progress("Learning", stream.learner.rows, None)
+            checkpoint.write(stream.contents, now=watch.interrupted)
+            if watch.interrupted:
+                return
+    if checkpoint.behind:
+        raise checkpoint.foreign("data")
+    if not stream.learner:
+        raise DataError(_NOTHING)
+
+
+@contextlib.contextmanager
+def _spooled(stream: Stream, source: Source, validation: Given | None, judged: bool, watch: Watch) -> Iterator[Epochs]:
+    checkpoint, totals, size, rows = Checkpoint(stream.settings), Counter[str](), 0, 0
+    with contextlib.closing(Spool(checkpoint.seed, bool(stream.settings.shuffle))) as spool:
+        for given in source.batches:
+            if watch.interrupted:
+                raise KeyboardInterrupt
+            if encoded := stream.encode(given, widens=source.widens):
+                stream.encoder, batch = encoded
+                checkpoint.note(batch)
+                spool.add(batch, only=source.whole)
+                totals.update(_class_totals(batch))
+                size, rows = size + batch.bytes, rows + len(batch)
+                watch.progress("Reading", rows, None)
+        if (encoder := stream.encoder) is None:
+            raise DataError(_NOTHING)
+        spool.finish(encoder.task.classes)
+        factors = _class_factors(stream, encoder, totals)
+        judge = None
+        if validation is not None:
+            judge = Judge(_outside_rows(encoder, validation, stream.settings), 0.0, "the validation rows")
+            checkpoint.note(judge.batch, counts=False)
+        elif judged:
+            most = min(_HELD_ROWS, _HELD_SCORES / encoder.task.loss.outputs, _HELD_BYTES * rows / size)
+            judge = _hold_out(spool, min(_HELD_SHARE, most / rows))
+        if judge is not None:
+            judge = replace(judge, batch=weigh_classes(judge.batch, factors))
+        yield Epochs(stream, encoder, spool, factors, judge, checkpoint, watch)
+
+
+def _class_totals(batch: Batch) -> dict[str, Any]:
+    if batch.classes is None:
+        return {}
+    totals = np.bincount(batch.target.y.astype(np.intp), batch.target.weight, len(batch.classes))
+    return dict(zip(map(level_name, batch.classes), totals.tolist(), strict=True))
+
+
+def _class_factors(stream: Stream, encoder: Encoder, totals: dict[str, Any]) -> Any:
+    if (class_weight := getattr(stream.settings, "class_weight", None)) is None:
+        return None
+    weights = np.array([totals[level_name(label)] for label in encoder.task.classes], np.float64)  # type: ignore[union-attr]
+    factors = encoder.task.class_weights(class_weight, Target(np.arange(len(weights), dtype=np.float64), weights))
+    if not factors.any():
+        raise SettingError("class_weight gives every row zero weight. Give some class more.")
+    return factors
+
+
+def _hold_out(spool: Spool, share: float) -> Judge:
+    held = spool.lowest(share)
+    if _TOO_FEW <= len(held) <= spool.rows - _TOO_FEW:
+        return Judge(held, share, f"a hash of the row's number ({len(held):,} of {spool.rows:,} rows)")
+    return Judge(spool.lowest(1.0), 0.0, "the training rows themselves, too few to set any apart", held_out=False)
+
+
+def _outside_rows(encoder: Encoder, given: Given, settings: StreamSettings) -> Batch:
+    """Levels and blanks that the fit lacks have no weights, so they are left out."""
+    if not given.table.rows:
+        raise DataError("X_val has 0 rows. Give it some, or leave it out.")
+    batch = join([encoder.encode(encoder.task, encoder.task.examples(given), True, settings.plain)[1]])
+    unknown = batch.slots >= encoder.slots
+    batch.slots[unknown], batch.values[unknown] = 0, 0
+    return batch
+
+
+def stream_rate_path(
+    settings: StreamSettings, source: Source, rates: Sequence[float] | None, metric: Any, validation: Given | None
+) -> RatePath:
+    """Race `rates`, eight at a time, or else the automatic ladder."""
+    if rates is not None and not (is_list(rates) and len(rates) and all(map(POSITIVE.accepts, rates))):
+        raise SettingError(f"rates must be a list of numbers above 0; it is {rates!r}.")
+    stream, ladders = Stream(replace(own_copy(settings), learning_rate="auto", checkpoint=None)), []
+    falling = [] if rates is None else sorted(set(map(float, rates)), reverse=True)
+    with _spooled(stream, source, validation, True, Watch()) as epochs:
+        assert epochs.judge
+        chosen = resolve_metric(metric, epochs.encoder.task, getattr(settings, "threshold", 0.5))
+        epochs.judge = judge = replace(epochs.judge, metric=chosen)
+        for first in range(0, len(falling) or 1, LANES):
+            epochs.begin(Ladder.fixed(falling[first : first + LANES]) if falling else None)
+            epochs.race()
+            ladders.append(epochs.learner.ladder)
+    if not (path := judge.path(ladders, epochs.learner.loss)):
+        raise SettingError("Every rate diverged. Try lower ones.")
+    return path
