@@ -19,7 +19,7 @@ class Cells:
     """
 
     rows: int
-    columns: dict[int, NDArray] = field(default_factory=dict)
+    columns: dict[Any, NDArray] = field(default_factory=dict)  # by index; in training, a pair's may be kept here too
     matrix: Any = None  # a float array or a CSR matrix, with one column for each of the schema's
 
     @property

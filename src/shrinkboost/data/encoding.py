@@ -5,16 +5,19 @@ That serves every loss, with weights and offsets.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.data.cells import FIRST_LEVEL
+from shrinkboost.data.binning import Binner
+from shrinkboost.data.cells import FIRST_LEVEL, Cells
 from shrinkboost.data.edges import find_edges
-from shrinkboost.data.features import LevelFeature, Pair
+from shrinkboost.data.features import LevelFeature, NumberFeature, Pair
 from shrinkboost.machine.exact import derive_seed, draws
 from shrinkboost.machine.jit import kernel
 from shrinkboost.machine.pointers import at
+from shrinkboost.machine.team import ALONE
 
 PARTS = 8  # each row of a many-level column is encoded from the other parts' rows
 _ROWS_A_LEVEL = 50  # with this many on average, a row's own target hardly moves its level
@@ -63,7 +66,7 @@ class _Evidence:
         count = min(_DIRECTIONS, len(spread) - 1, max(np.count_nonzero(self.rows.sum(axis=0)) - 1, 1))
         return np.linalg.eigh(np.einsum("ac,bc->ab", spread, spread))[1].T[::-1][:count]
 
-    @property
+    @cached_property
     def row_curvature(self) -> float:
         return float(self.curvature.sum() / self.rows.sum()) or 1.0
 
@@ -86,10 +89,10 @@ def _ranked(source: int | Pair, steps: NDArray, seen: NDArray) -> LevelFeature:
 
 def _binned(source: int | Pair, lines: NDArray, rows: NDArray, max_bins: int) -> LevelFeature:
     """Cut so that bins hold about as many training rows each."""
-    order = np.argsort(lines[:-1], axis=None, kind="stable")
-    reached = rows.ravel()[order].cumsum()
-    typical = lines[:-1].ravel()[order[reached.searchsorted(np.linspace(1, reached[-1], 16 * max_bins))]]
-    codes = (find_edges(typical, max_bins).searchsorted(lines) + 1).astype(np.uint8)
+    reached = rows.ravel().cumsum()
+    typical = lines.ravel()[reached.searchsorted(np.linspace(1, reached[-1], min(16 * max_bins, reached[-1])))]
+    binner = Binner([NumberFeature(0, find_edges(typical, max_bins))])
+    codes = binner.codes(Cells(lines.size, {0: lines.ravel()}), ALONE)[0, : lines.size].reshape(lines.shape)
     return LevelFeature(source, codes[-1], codes[:-1])
 
 
@@ -101,6 +104,6 @@ def level_features(source: int | Pair, sums: NDArray, max_bins: int) -> list[Lev
     if len(seen) <= max_bins and (len(seen) <= 8 or counts.sum() >= _ROWS_A_LEVEL * len(seen)):
         return [_ranked(source, evidence.steps(way, _PRIOR_ROWS_RANKED)[-1], seen) for way in directions]
     # A new row is not among those counted, so a training row must not be either.
-    others = np.vstack([np.tile(counts - 1, (PARTS, 1)), counts])
+    others = np.vstack([np.tile(counts - 1.0, (PARTS, 1)), counts])
     statistics = [*(evidence.steps(way, _PRIOR_ROWS_FOLDED) for way in directions), others]
     return [_binned(source, lines, evidence.rows, max_bins) for lines in statistics]

@@ -49,6 +49,8 @@ class Pair:
 
     def cells(self, cells: Cells) -> NDArray[np.int32]:
         """As for one category: UNSEEN, or the combination's place plus FIRST_LEVEL."""
+        if self in cells.columns:
+            return cells.columns[self]
         keys = self.combine(cells, self.columns)
         places = self.keys.searchsorted(keys).astype(np.int32)
         return np.where(self.keys.take(places, mode="clip") == keys, places + FIRST_LEVEL, UNSEEN)

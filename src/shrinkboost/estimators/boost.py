@@ -6,6 +6,10 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from shrinkboost.data.examples import Given
+from shrinkboost.data.files.source import as_file, opened
+from shrinkboost.data.schema import Schema
+from shrinkboost.data.table import as_table
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
 from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.path import RatePath
@@ -31,16 +35,23 @@ class Boosted(Estimator, BoostSettings):
         every automatic choice in place of folds, and the best round on them is kept.
         """
         earlier = vars(self).get("model_") if self.warm_start else None
-        validation = validation_rows(y, X_val, y_val, sample_weight_val, sample_weight)
-        self.model_ = fit_boosted(self, self._gather(X, y, sample_weight), validation, earlier)
+        self.model_ = fit_boosted(self, *self._given(X, y, sample_weight, X_val, y_val, sample_weight_val), earlier)
         return self
 
     def _rate_path(
         self, X: Any, y: Any, sample_weight: Any, rates: Any, metric: Any, X_val: Any, y_val: Any
     ) -> RatePath:
         shape = self.model_.history.shape if "model_" in vars(self) else None  # type: ignore[attr-defined]
-        validation = validation_rows(y, X_val, y_val, None, sample_weight)
-        return boosted_path(self, self._gather(X, y, sample_weight), validation, rates, metric, shape)
+        return boosted_path(self, *self._given(X, y, sample_weight, X_val, y_val, None), rates, metric, shape)
+
+    def _given(
+        self, X: Any, y: Any, weight: Any, X_val: Any, y_val: Any, weight_val: Any
+    ) -> tuple[Given, Given | None]:
+        self.check()
+        given = self._gather(opened(X, self.roles().categorical, self.n_jobs), y, weight)
+        if as_file(X_val):  # the training rows decide the types of its columns
+            X_val = as_table(X_val, Schema.infer(given.table, self.roles()))
+        return given, validation_rows(y, X_val, y_val, weight_val, weight)
 
     def ledger(self, row: Any) -> Ledger:
         """How one row's score is added up: the start, then each round's tree output, step and rate."""

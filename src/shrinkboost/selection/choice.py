@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.errors import counted, warn
 from shrinkboost.model.path import RatePath
-from shrinkboost.selection import cost
 from shrinkboost.selection.race import DEPTHS, Race, given_shape, pilot_rate
 from shrinkboost.selection.rates import RateSearch, Searched
 from shrinkboost.selection.trial import Folds, Trial, Trials, path_of
 
 _PLAIN_RATE = 0.1  # where no held-out rows can choose one
+_RATE_FOR_TEN_FOLDS = 0.06  # if they are affordable at this rate, more rows a fold pay better than a lower one
 _FEWER_FOLDS, _ONE_FOLD = 100_000, 300_000  # rows
 _TIME_SHARE, _TIME_SHARE_BEFORE_REFIT = 0.88, 0.55  # the rest goes to putting the model together
 
@@ -72,8 +72,7 @@ class _Final:
     has_rate: bool
 
     def __post_init__(self) -> None:
-        rows, self._leader = self.trials.rows, self.race.leader
-        self._allowance = cost.allowance(rows.count, self._leader.folds.each[0])
+        rows, self._leader, self._allowance = self.trials.rows, self.race.leader, self.race.allowance
         self._keeps_count = self.has_count and not rows.has_validation
 
     def _round_work(self, rows: float) -> float:
@@ -85,7 +84,7 @@ class _Final:
         rows, paired, watch = self.trials.rows, self.race.paired, self.trials.watch
         if rows.count > _ONE_FOLD and isinstance(self.trials.settings.cv, str):
             return rows.folds(10, used=1, paired=paired)
-        work = self._round_work(9 * rows.count) * self._leader.boosting_time / 0.05
+        work = self._round_work(9 * rows.count) * self._leader.boosting_time / _RATE_FOR_TEN_FOLDS
         allowance = self._allowance if watch.limit is None else (watch.limit - watch.elapsed) / 3
         many = work < allowance and not (self.has_count or self.has_rate or self.trials.settings.time is not None)
         return rows.folds(4 if rows.count > _FEWER_FOLDS else 10 if many else 5, paired=paired)
@@ -110,9 +109,9 @@ class _Final:
             return Searched([trial], trial, "")
         if self.has_count:
             return search.bracket(self._keeps_count)
-        rate = min(map(pilot_rate, search.shapes))
         allowance = self._allowance if search.time_share == _TIME_SHARE else 0.7 * self._allowance
-        return search.descend(rate, allowance, self._round_work(sum(fold.objective.rows for fold in search.folds.each)))
+        work = self._round_work(sum(fold.objective.rows for fold in search.folds.each))
+        return search.descend(min(map(pilot_rate, search.shapes)), self._leader.boosting_time * work, allowance)
 
     def choose(self) -> Choice:
         trials, rows, folds = self.trials, self.trials.rows, self._folds()

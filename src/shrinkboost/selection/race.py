@@ -7,6 +7,7 @@ from typing import Any
 
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.losses import links
+from shrinkboost.selection import cost
 from shrinkboost.selection.trial import Folds, Trial, Trials
 from shrinkboost.settings.boost import BoostSettings
 
@@ -14,7 +15,8 @@ FIRST_GUESS = Shape(
     4, min_samples_leaf=4, l2_regularization=3.0, max_features=0.6, splitter="mixed", class_trees="shared"
 )
 DEPTHS = (1, 2, 4, 6, 9, 12)
-_PILOT_ROUNDS = 120
+_PILOT_WORK = 0.06  # of the final fit's allowance. Equal for all pilots, so a costly shape must earn its cost
+_MARGIN = 0.5  # standard errors by which a shape must beat the leader to take over
 _TRAINING_ROWS, _HELD_OUT_ROWS = 60_000, 20_000  # enough for a pilot
 _TIME_SHARE = 0.35
 _BLENDED = 3
@@ -36,7 +38,7 @@ def given_shape(settings: BoostSettings) -> dict[str, Any]:
 
 def pilot_rate(shape: Shape) -> float:
     """Deeper trees take more of the signal each round, and want smaller steps."""
-    return round(min(2 / (2 + shape.max_depth), 0.5), 2)
+    return round(min(1.6 / (2 + shape.max_depth), 0.3), 2)
 
 
 @dataclass
@@ -46,27 +48,29 @@ class Race:
     trials: Trials
     most: int
     paired: bool = False
+    leader: Trial = field(init=False)
     pilots: dict[Shape, Trial] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self._used = min(math.ceil(5 * _HELD_OUT_ROWS / self.trials.rows.count), 5)
         self._given, self._folds = given_shape(self.trials.settings), self._pilot_folds(False)
+        rows, watch = self.trials.rows, self.trials.watch
+        self.allowance = cost.allowance(rows.count, self._folds.each[0])
+        self._work = _PILOT_WORK * (self.allowance if watch.limit is None else watch.limit / 3)
 
     @property
     def share(self) -> float:
         """Of the rows that a pilot sees."""
         return min(_TRAINING_ROWS / (0.8 * self.trials.rows.count), 1.0)
 
-    @property
-    def leader(self) -> Trial:
-        return min(self.pilots.values(), key=lambda pilot: pilot.loss)
-
     def _pilot_folds(self, paired: bool) -> Folds:
         rows = self.trials.rows
-        return rows.folds(5, min(math.ceil(5 * _HELD_OUT_ROWS / rows.count), 5), self.share, paired)
+        return rows.folds(5, self._used, self.share, paired)
 
     def _pilot(self, shape: Shape, folds: Folds) -> Trial:
-        most = min(self.most, _PILOT_ROUNDS)
-        return self.trials.run("Trying shapes", folds, [shape], pilot_rate(shape), most, time_share=_TIME_SHARE)
+        work = self._work * len(folds.each[0].features) / len(self._folds.each[0].features)
+        rate = pilot_rate(shape)
+        return self.trials.run("Trying shapes", folds, [shape], rate, self.most, time_share=_TIME_SHARE, work=work)
 
     @property
     def _out_of_time(self) -> bool:
@@ -79,8 +83,18 @@ class Race:
         leader = self.leader
         shape = replace(leader.shapes[0], **(changes | self._given))
         if shape not in self.pilots and not self._out_of_time:
-            self.pilots[shape] = self._pilot(shape, self._folds)
+            self.pilots[shape] = pilot = self._pilot(shape, self._folds)
+            if pilot.loss < leader.loss and pilot.loss < leader.loss - _MARGIN * pilot.error_against(leader):
+                self.leader = pilot
         return self.leader is not leader
+
+    def _lengthen(self) -> None:
+        """Where the signal takes long to learn, a few long pilots tell more than many that are cut short."""
+        first, used = self.leader, len(self._folds.each) * 2 // 5
+        if used and first.falling and first.rounds_run < self.most and not self._out_of_time:
+            self._used, self._work = used, 1.5 * self._work
+            self._folds = self._pilot_folds(False)
+            self.pilots[first.shapes[0]] = self.leader = self._pilot(first.shapes[0], self._folds)
 
     def _try_pairs(self) -> None:
         if not self.trials.rows.pairs or self._out_of_time:
@@ -88,7 +102,8 @@ class Race:
         plain, folds = self.leader, self._pilot_folds(True)
         pilot = self._pilot(plain.shapes[0], folds)
         if pilot.loss < plain.loss - pilot.error_against(plain):  # pairs are costly, so they must clearly pay
-            self.paired, self._folds, self.pilots = True, folds, {plain.shapes[0]: pilot}
+            self._work *= len(folds.each[0].features) / len(self._folds.each[0].features)
+            self.paired, self._folds, self.leader, self.pilots = True, folds, pilot, {plain.shapes[0]: pilot}
 
     def _climb_depths(self) -> None:
         for ladder in (
@@ -103,6 +118,8 @@ class Race:
 
     def _variations(self) -> Iterator[dict[str, Any]]:
         yield from ({"splitter": splitter} for splitter in ("random", "best"))
+        if self.trials.rows.task.classes is not None and self.leader.explained > 0.5:  # curvature is scarce by then
+            yield {"l2_regularization": 0.3}
         if self.trials.rows.task.loss.link == links.SOFTMAX:
             yield {"class_trees": "separate", "max_depth": min(self.leader.shapes[0].max_depth, 9)}
         if self.trials.watch.limit is not None:
@@ -114,7 +131,8 @@ class Race:
         """`settled` is the shape of a model that is being carried on."""
         self._given = (asdict(settled) if settled else {}) | self._given
         first = replace(FIRST_GUESS, **self._given)
-        self.pilots[first] = self._pilot(first, self._folds)
+        self.pilots[first] = self.leader = self._pilot(first, self._folds)
+        self._lengthen()
         self._try_pairs()
         self._climb_depths()
         for changes in self._variations():
@@ -122,7 +140,8 @@ class Race:
 
     def finalists(self) -> list[Trial]:
         """The leader, and a few that are close to it in loss and in boosting time. Their average tends to beat each."""
-        leader, *others = sorted(self.pilots.values(), key=lambda pilot: pilot.loss)
+        leader = self.leader
+        others = sorted((pilot for pilot in self.pilots.values() if pilot is not leader), key=lambda pilot: pilot.loss)
         close = [
             pilot
             for pilot in others[:_BLENDED]

@@ -1,5 +1,6 @@
 """The two searches for a rate: down a ladder when the count is free, and around a bracket when it is given."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from shrinkboost.boosting.shape import Shape
 from shrinkboost.selection.trial import Folds, Trial, Trials
 
 _RUNG, _SMALLEST_RUNG = 3.0, 1.4  # ratios between one rate and the next
-_LOWEST, _LOWEST_WITH_TIME = 0.01, 0.002
+_LOWEST, _LOWEST_WITH_TIME = 0.025, 0.002
 _NEGLIGIBLE, _NEGLIGIBLE_OF_EXPLAINED = 1e-3, 1e-2  # a gain is, below both these shares of the loss and of its fall
+_HIGHEST_RUNG = 0.5
 _BRACKET, _WIDEN, _MOST_RATES = (2.0, 4.5, 10.0), 2.2, 10
 _OVERRUN = 1.25  # rounds run for each round kept
 
@@ -25,8 +27,8 @@ def _rounded(rate: float) -> float:
 
 
 def _expected_gain(higher: Trial, lower: Trial) -> float:
-    """What all lower rates could still gain, at most. Near 0, held-out loss is close to linear in the rate."""
-    return (higher.loss - lower.loss + lower.error_against(higher)) * lower.rate / (higher.rate - lower.rate)
+    """What all lower rates could still gain. Near 0, held-out loss is close to linear in the rate."""
+    return (higher.loss - lower.loss) * lower.rate / (higher.rate - lower.rate)
 
 
 def _is_worse(trial: Trial, other: Trial) -> bool:
@@ -44,10 +46,10 @@ class RateSearch:
     most: int
     time_share: float
 
-    def _run(self, rate: float, most: int, keep_all: bool = False) -> Trial:
+    def _run(self, rate: float, most: int, keep_all: bool = False, work: float = math.inf) -> Trial:
         stage = f"Boosting at rate {rate:g}"
         return self.trials.run(
-            stage, self.folds, self.shapes, rate, most, keep_all=keep_all, time_share=self.time_share
+            stage, self.folds, self.shapes, rate, most, keep_all=keep_all, work=work, time_share=self.time_share
         )
 
     def _affordable(self, last: Trial, allowance: float) -> float:
@@ -57,13 +59,17 @@ class RateSearch:
             rounds = (self.time_share * watch.limit - watch.elapsed) * last.rounds_run / last.seconds
         return last.boosting_time / max(min(rounds / _OVERRUN, self.most / 1.2), 1e-9)
 
-    def descend(self, rate: float, allowance: float, round_work: float) -> Searched:
-        """From a high rate down, until the gain in sight is negligible or the next run would cost too much."""
+    def descend(self, rate: float, work: float, allowance: float) -> Searched:
+        """From a high rate down, until the gain in sight is negligible or the next run would cost too much.
+
+        `work` is what a run is expected to cost, times its rate.
+        """
         timed = self.trials.watch.limit is not None
         lowest = _LOWEST_WITH_TIME if timed else _LOWEST
-        done = [
-            self._run(_rounded(rate), self.most if timed else min(int(allowance / round_work / 2.5) + 30, self.most))
-        ]
+        if timed:
+            allowance = math.inf
+        rate = max(rate, min(work * _OVERRUN * (1 + _RUNG) / allowance, _HIGHEST_RUNG))  # leave enough for a second run
+        done = [self._run(_rounded(rate), self.most, work=allowance / 3)]
         while True:
             last = done[-1]
             allowance -= last.work * last.rounds_run
@@ -76,16 +82,15 @@ class RateSearch:
                 negligible = min(_NEGLIGIBLE * abs(last.loss), _NEGLIGIBLE_OF_EXPLAINED * (last.curve[0] - last.loss))
                 if (gain := _expected_gain(done[-2], last)) <= negligible or not last.best:
                     share = max(gain, 0) / abs(last.loss or 1)
-                    return Searched(done, last, f"all lower rates together are expected to gain {share:.2%} at most")
+                    return Searched(done, last, f"all lower rates together are expected to gain only {share:.2%}")
             floor = max(self._affordable(last, allowance), lowest)
             if floor > last.rate / _SMALLEST_RUNG and (timed or len(done) > 1):
                 reason = "a lower one would not fit in the time limit" if timed else "a lower one would cost far more"
                 return Searched(done, last, "it is the lowest that is tried" if floor == lowest else reason)
             # Leave out a rung if taking it would leave too little for the one after.
             rate = last.rate / _RUNG if floor < last.rate / _RUNG / (1 + _SMALLEST_RUNG) else floor
-            rate = _rounded(min(rate, last.rate / _SMALLEST_RUNG))
-            most = self.most if timed else int(max(1.5 * allowance / last.work, last.rounds_run * last.rate / rate))
-            done.append(self._run(rate, min(most, self.most)))
+            rate = _rounded(min(rate, last.rate / (_SMALLEST_RUNG if len(done) > 1 else 2)))
+            done.append(self._run(rate, self.most, work=1.3 * max(allowance, 2 * last.work * last.rounds_run)))
 
     def bracket(self, keep_all: bool) -> Searched:
         """From 2 to 10 over the count, and further out while the winner is at an edge."""

@@ -138,9 +138,9 @@ class Trials:
 
     def run(
         self, stage: str, folds: Folds, shapes: Sequence[Shape], rate: float | None, most: int, *,
-        keep_all: bool = False, time_share: float = 1.0, repeat: int = 0, observe: Callable[[Run], int] | None = None,
+        keep_all: bool = False, time_share: float = 1.0, work: float = np.inf, repeat: int = 0, observe: Callable[[Run], int] | None = None,
     ) -> Trial:  # fmt: skip
-        """At most `most` rounds at `rate`, or at the user's if it is None.
+        """At most `most` rounds at `rate`, or at the user's if it is None, for at most `work`.
 
         The rounds up to the best are kept, or with `keep_all` every one. `repeat` varies the seed. `observe` sees
         the run after every round, and returns the round that is best in its eyes.
@@ -152,11 +152,12 @@ class Trials:
         chunk = 1 if observe or strict else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
         best = lowest = observe(run) * 0 if observe else 0
         ending: Literal["settled", "count", "time"] = "count"
-        while run.rounds < most:
+        while run.rounds < most and work > 0:
             if self.watch.should_stop(time_share):
                 ending = "time"
                 break
             run.advance(count := min(chunk, most - run.rounds))
+            work -= count * cost.of_run(folds.each, run) if work < np.inf else 0
             self.watch.progress(stage, run.rounds, None if stops else most)
             if not stops:
                 best = run.rounds

@@ -74,6 +74,11 @@ class Page:
     def pair_keys(self, columns: tuple[int, int]) -> NDArray:
         return np.unique(Pair.combine(self.categories, columns))
 
+    def with_pairs(self, pairs: Sequence[Pair]) -> "Page":
+        """Looked up once for all folds."""
+        cells = {pair: pair.cells(self.categories) for pair in pairs}
+        return replace(self, categories=Cells(len(self), self.categories.columns | cells))
+
     def with_buckets(self) -> "Page":
         return replace(self, buckets=folds.buckets(self.row_numbers if self.groups is None else self.groups, self.seed))
 

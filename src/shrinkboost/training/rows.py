@@ -80,7 +80,7 @@ class PagedRows:
             return Folds([fold], "the validation rows", complete=False)
         divided = self._divide(count)
         splits = divided.splits[-used:] if used else divided.splits
-        select = partial(divided.pages.derive, Page.select)
+        select = partial(divided.pages.derive(Page.with_pairs, pairs).derive, Page.select)
         folds = [PagedFold(self._common, select(s.training, share), select(s.held_out, share), pairs) for s in splits]
         every = len(splits) == len(divided.splits)
         words = divided.words if every else f"{len(splits)} of the folds of {divided.words}"
