@@ -132,5 +132,6 @@ class BoostedModel(Model):
             contents.array("balance", np.float64, 1),
         )
         blanks = contents.array("blanks", np.bool_, len(task.schema.columns))
+        require(not any(task.schema.columns[i].buckets for i in task.schema.categories), "its trees read hashed text")
         require(features or not len(forest.trees), "it has trees but no features")
         return cls(task, settings, features, forest, start, float(balance[0]), blanks, History.from_contents(contents))

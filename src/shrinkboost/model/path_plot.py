@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from shrinkboost.model.path import RatePath
 
@@ -54,6 +54,8 @@ def plot_curves(path: RatePath, ax: Axes, scaled: bool = False) -> None:
     seen = points[(low <= points[:, 1]) & (points[:, 1] <= high), 0]
     if len(seen):
         ax.set_xlim(left=seen.min() / 1.5)
+    if ax.get_xlim()[1] < 100 * ax.get_xlim()[0]:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.legend(title="rate", frameon=False, fontsize="small", loc="best")
 
 
