@@ -22,6 +22,7 @@ from shrinkboost.settings.boost import BoostSettings
 from shrinkboost.watch import Watch
 
 _CHUNK_WORK, _CHUNK_ROUNDS = 0.02, 8  # seconds, as `cost` reckons them, and rounds between looks at the curve
+_ROUNDING = 1e-9  # of the constant's loss; a smaller fall is no reason to keep a round
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,8 @@ class Trials:
 
     def run(
         self, stage: str, folds: Folds, shapes: Sequence[Shape], rate: float | None, most: int, *,
-        keep_all: bool = False, time_share: float = 1.0, work: float = np.inf, repeat: int = 0, observe: Callable[[Run], int] | None = None,
+        keep_all: bool = False, time_share: float = 1.0, work: float = np.inf, repeat: int = 0,
+        observe: Callable[[Run], int] | None = None,
     ) -> Trial:  # fmt: skip
         """At most `most` rounds at `rate`, or at the user's if it is None, for at most `work`.
 
@@ -163,7 +165,8 @@ class Trials:
                 best = run.rounds
                 continue
             curve = run.held_out_curve
-            lowest = min(lowest, *range(run.rounds - count + 1, run.rounds + 1), key=curve.__getitem__)
+            for number in range(run.rounds - count + 1, run.rounds + 1):
+                lowest = number if curve[number] < curve[lowest] - _ROUNDING * abs(curve[0]) else lowest
             best = observe(run) if observe else lowest
             wait = (
                 int(settings.n_iter_no_change) if strict else stopping.patience(rate_of(first + run.rounds - 1), lowest)
