@@ -154,7 +154,7 @@ def central_line(loss: Loss) -> int:
 
 def outcome_name(task: Task) -> str:
     if task.classes is None:
-        return "mean" if task.schema.exposure is None else f"per unit of {task.schema.exposure}"
+        return "mean outcome" if task.schema.exposure is None else f"outcome per unit of {task.schema.exposure}"
     return "share predicted rightly" if len(task.classes) > 2 else f"share of class {level_name(task.classes[-1])}"
 
 

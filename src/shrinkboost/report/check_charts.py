@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from numpy.typing import NDArray
 
 from shrinkboost.errors import SettingError
 from shrinkboost.model.checks import LORENZ_GRID, ROC_GRID, Checks, Classes, Groups, figure
@@ -12,19 +13,26 @@ from shrinkboost.report.style import INK, MODEL, MUTED, SERIES, TARIFF, legend, 
 _MOST_LEVELS = 25
 
 
-def _actual_and_expected(ax: Axes, groups: Groups, joined: bool, tariff: bool = True) -> None:
+def _interval(checks: Checks, groups: Groups) -> tuple[NDArray, NDArray, NDArray]:
+    """Actual means, and how far their 95% intervals reach below and above, within what is possible."""
+    actual, margin = groups.actual / groups.weight, groups.margin / groups.weight
+    below = np.minimum(margin, actual) if actual.min() >= 0 else margin
+    return actual, below, np.clip(1 - actual, 0, margin) if checks.classes else margin
+
+
+def _actual_and_expected(ax: Axes, checks: Checks, groups: Groups, joined: bool, tariff: bool = True) -> None:
     """Means, with the actual one's 95% interval. The intervals of thin groups may run off the chart."""
-    places, actual, margin = np.arange(len(groups.labels)), groups.actual / groups.weight, groups.margin / groups.weight
+    places, (actual, below, above) = np.arange(len(groups.labels)), _interval(checks, groups)
     lines = {"model": (groups.expected / groups.weight, MODEL)}
     if tariff and groups.tariff is not None:
         lines["tariff"] = groups.tariff / groups.weight, TARIFF
     marks: dict = {"marker": "."} if joined else {"marker": "_", "ms": min(13, 200 / len(places)), "mew": 2, "ls": ""}
     for label, (line, colour) in lines.items():
         ax.plot(places, line, color=colour, linewidth=1.8, label=label, **marks)
-    below = np.minimum(margin, actual) if actual.min() >= 0 else margin
-    ax.errorbar(places, actual, [below, margin], fmt="o", color=INK, markersize=3.2, elinewidth=0.8, label="actual")
-    reach = np.minimum(margin, 3 * np.median(margin))
-    shown = np.concatenate([actual - np.minimum(reach, below), actual + reach, *(line for line, _ in lines.values())])
+    ax.errorbar(places, actual, [below, above], fmt="o", color=INK, markersize=3.2, elinewidth=0.8, label="actual")
+    reach = 3 * np.median(np.maximum(below, above))
+    ends = actual - np.minimum(below, reach), actual + np.minimum(above, reach)
+    shown = np.concatenate([*ends, *(line for line, _ in lines.values())])
     room = 0.06 * (np.ptp(shown) or abs(shown[0]) or 1)
     ax.set(xlim=(-0.6, len(places) - 0.4), ylim=(shown.min() - room, shown.max() + room))
     name_ticks(ax.xaxis, groups.labels)
@@ -40,7 +48,7 @@ def _for_outcome(checks: Checks, ax: Axes | None, across: str) -> Axes:
 def plot_lift(checks: Checks, ax: Axes | None = None) -> Axes:
     """Actual against expected, by decile of the prediction."""
     ax = _for_outcome(checks, ax, f"tenths of the {checks.weighted_by}, by prediction")
-    _actual_and_expected(ax, checks.by_decile, joined=True, tariff=False)
+    _actual_and_expected(ax, checks, checks.by_decile, joined=True, tariff=False)
     legend(ax)
     return ax
 
@@ -50,7 +58,7 @@ def plot_double_lift(checks: Checks, ax: Axes | None = None) -> Axes:
     if checks.double_lift is None:
         raise SettingError("Double lift needs a model whose offset is a tariff. Fit with offset=.")
     ax = _for_outcome(checks, ax, f"tenths of the {checks.weighted_by}, by model over tariff")
-    _actual_and_expected(ax, checks.double_lift, joined=True)
+    _actual_and_expected(ax, checks, checks.double_lift, joined=True)
     legend(ax)
     return ax
 
@@ -59,7 +67,7 @@ def plot_by_level(checks: Checks, column: str, ax: Axes | None = None) -> Axes:
     """Actual against expected for one column's bands, or its commonest levels."""
     groups = checks.by_level(column).heaviest(_MOST_LEVELS)
     ax = _for_outcome(checks, ax, column)
-    _actual_and_expected(ax, groups, joined=False)
+    _actual_and_expected(ax, checks, groups, joined=False)
     style.weight_bars(ax, np.arange(len(groups.labels)), groups.weight, label=checks.weighted_by)
     legend(ax)
     return ax
@@ -95,12 +103,12 @@ def plot_calibration(checks: Checks, ax: Axes | None = None) -> Axes:
     groups, two = _classes(checks).calibration, len(_classes(checks).names) == 2
     ax = prepared(ax, "predicted probability" if two else "probability of the likeliest class", checks.outcome, "xy")
     _diagonal(ax)
-    expected, actual, margin = (line / groups.weight for line in (groups.expected, groups.actual, groups.margin))
+    expected, (actual, below, above) = groups.expected / groups.weight, _interval(checks, groups)
     label = f"tenths of the {checks.weighted_by}, by prediction" if two else "bands of probability"
-    ax.errorbar(expected, actual, margin, fmt="o-", color=MODEL, markersize=4, lw=1.4, elinewidth=0.9, label=label)
-    low, high = min(expected.min(), (actual - margin).min()), max(expected.max(), (actual + margin).max())
+    ax.errorbar(expected, actual, [below, above], fmt="o-", color=MODEL, ms=4, lw=1.4, elinewidth=0.9, label=label)
+    low, high = min(expected.min(), (actual - below).min()), max(expected.max(), (actual + above).max())
     room = max(0.04 * (high - low), 0.001)
-    ax.set(xlim=(limits := (max(low, 0) - room, min(high, 1) + room)), ylim=limits)
+    ax.set(xlim=(limits := (low - room, high + room)), ylim=limits)
     legend(ax)
     return ax
 
@@ -153,7 +161,7 @@ def plot_confusion(checks: Checks, ax: Axes | None = None, threshold: float | No
 def plot_class_totals(checks: Checks, ax: Axes | None = None) -> Axes:
     """Each class's actual share against its mean probability."""
     ax = prepared(ax, "class", f"share of the {checks.weighted_by}")
-    _actual_and_expected(ax, _classes(checks).totals, joined=False)
+    _actual_and_expected(ax, checks, _classes(checks).totals, joined=False)
     style.in_percent(ax.yaxis)
     legend(ax)
     return ax

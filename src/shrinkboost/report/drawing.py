@@ -20,7 +20,7 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 9.5,
     "text.color": INK,
 }
-_SIZES = {"third": (3.7, 2.8), "half": (5.2, 3.2), "square": (5.2, 4.8)}  # inches
+_SIZES = {"third": (3.7, 2.8), "half": (4.8, 2.9), "square": (4.8, 4.5)}  # inches
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 

@@ -136,6 +136,7 @@ class Report:
             version=shrinkboost.__version__,
             target=self.target,
             checks=checks,
+            sound=checks and sections.is_sound(checks),
             no_held_out_rows=NO_HELD_OUT_ROWS,
             given_own_rows=self.kind == _OWN,
             has_rows=self.rows is not None,

@@ -37,6 +37,12 @@ class Chart(NamedTuple):
     table: list[list[str]] | None = None
 
 
+def is_sound(checks: Checks) -> bool:
+    """On many rows, a total may be off by more than noise and still by too little to matter."""
+    near = np.isclose(checks.total.actual[0], checks.total.expected[0], rtol=0.02, atol=0)
+    return checks.beats_baseline and bool(checks.in_balance or near or not checks.predicts_mean)
+
+
 def tiles(checks: Checks) -> list[Tile]:
     found = []
     if losses := checks.losses:

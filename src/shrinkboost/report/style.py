@@ -70,7 +70,7 @@ def name_ticks(axis: Axis, labels: Sequence[str], most: int = 30, every: int = 1
     under = isinstance(axis, XAxis)
     labels = [shortened(label, 16 if under else most) for label in labels[::every]]
     style: dict = {"fontsize": "small"} if len(labels) > 14 else {}
-    room = axis.axes.bbox.width / axis.axes.figure.dpi * _CHARACTERS_AN_INCH
+    room = axis.axes.bbox.width / axis.axes.figure.dpi * _CHARACTERS_AN_INCH * (1.2 if style else 1)
     if under and (max(map(len, labels), default=0) + 0.7) * len(labels) > room:
         style |= {"rotation": 45, "va": "top"} if len(labels) <= 16 else {"rotation": 90, "va": "center"}
         style |= {"ha": "right", "rotation_mode": "anchor", "fontsize": "small"}
