@@ -20,17 +20,17 @@ _SETTINGS: dict[Any, Any] = {
     "font.size": 9.5,
     "text.color": INK,
 }
-_SIZES = {"third": (3.7, 2.8), "half": (4.8, 2.9), "square": (4.8, 4.5)}  # inches
+THIRD, HALF, SQUARE = (3.7, 2.8), (4.8, 2.9), (4.8, 4.5)  # inches, by the share of the page's width
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def as_svg(draw: Callable[[Axes], Any], size: str = "half", title: str = "") -> str:
+def as_svg(draw: Callable[[Axes], Any], size: tuple[float, float] = HALF, title: str = "") -> str:
     """The page shows the title, so the chart drops its own, and a label that repeats it."""
     with _DRAWING, mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()  # a report looks the same wherever it is made
         mpl.rcParams.update(_SETTINGS)
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure, text = Figure(_SIZES[size], dpi=72, frameon=False), io.StringIO()
+        figure, text = Figure(size, dpi=72, frameon=False), io.StringIO()
         canvas, ax = FigureCanvasSVG(figure), figure.add_subplot()
         draw(ax)
         ax.set_title("", loc="left")

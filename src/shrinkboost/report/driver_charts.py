@@ -25,7 +25,7 @@ def plot_importance(
     bars = ax.barh(range(len(names)), shares, 0.66, color=MODEL)
     ax.bar_label(bars, [f"{share:.1%}" for share in shares], padding=4, color=MUTED, fontsize="small")
     name_ticks(ax.yaxis, names)
-    ax.set(xticks=[], xlim=(0, 1.16 * (shares[0] or 1)), ylim=(max(len(names), 8) - 0.5, -0.5))
+    ax.set(xticks=[], xlim=(0, 1.16 * (shares[0] or 1)), ylim=(len(names) - 0.5, -0.5))
     ax.spines["bottom"].set_visible(False)
     return ax
 

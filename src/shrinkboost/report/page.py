@@ -139,6 +139,7 @@ class Report:
             sound=checks and sections.is_sound(checks),
             no_held_out_rows=NO_HELD_OUT_ROWS,
             given_own_rows=self.kind == _OWN,
+            has_offset=self.model.task.schema.offset is not None,
             has_rows=self.rows is not None,
             tiles=sections.tiles(checks) if checks else [],
             fit_charts=sections.fit_charts(checks) if checks else [],

@@ -1,5 +1,6 @@
 """The report's parts: which figures and charts this model gets."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ from shrinkboost.explain.contributions import by_name
 from shrinkboost.explain.dependence import partial_dependence
 from shrinkboost.model.base import Model
 from shrinkboost.model.boosted import BoostedModel
-from shrinkboost.model.checks import Checks, Groups, figure
+from shrinkboost.model.checks import Checks, Classes, Groups, figure
 from shrinkboost.model.path import RatePath
 from shrinkboost.report import charts
-from shrinkboost.report.drawing import as_svg
+from shrinkboost.report.drawing import HALF, SQUARE, THIRD, as_svg
 from shrinkboost.report.style import prepared
 
 _MOST_COLUMNS, _MOST_LINES = 9, 60
@@ -85,44 +86,55 @@ def rate_charts(path: RatePath) -> list[Chart]:
     ]
 
 
-def fit_charts(checks: Checks) -> list[Chart]:
-    found, classes = [], checks.classes
+class _Plan(NamedTuple):
+    title: str
+    caption: str
+    plot: Callable[..., Any]
+    groups: Groups | None = None
+    tall: bool = False
 
-    def add(title: str, caption: str, plot: Any, groups: Groups | None = None, size: str = "half") -> None:
-        found.append(Chart(title, caption, as_svg(partial(plot, checks), size), _table(groups) if groups else None))
 
-    if classes is not None:
-        many, size = len(classes.names) > 2, "square" if len(classes.names) > 8 else "half"
-        if checks.predicts_mean:
-            caption = "On the diagonal, probabilities can be taken at their word."
-            add("Calibration", caption, charts.plot_calibration, classes.calibration)
-        caption = "Each class against the rest; the hardest are named." if many else "Over every threshold."
-        add("ROC curve", caption, charts.plot_roc)
-        add("Confusion matrix", "Shaded by share of the actual class.", charts.plot_confusion, size=size)
-        if many:
-            add(
-                "Totals by class",
-                "Actual share against mean probability.",
-                charts.plot_class_totals,
-                classes.totals,
-                size,
-            )
-    if classes is None or len(classes.names) == 2:
-        caption = "Steeper is better, and the dots should lie on the line."
+def _class_plans(checks: Checks, classes: Classes) -> Iterator[_Plan]:
+    many, tall = len(classes.names) > 2, len(classes.names) > 8
+    if checks.predicts_mean:
+        caption = "On the diagonal, probabilities can be taken at their word."
+        yield _Plan("Calibration", caption, charts.plot_calibration, classes.calibration)
+    caption = "Each class against the rest; the hardest are named." if many else "Over every threshold."
+    yield _Plan("ROC curve", caption, charts.plot_roc)
+    yield _Plan("Confusion matrix", "Shaded by share of the actual class.", charts.plot_confusion, tall=tall)
+    if many and checks.predicts_mean:
+        caption = "Actual share against mean probability."
+        yield _Plan("Totals by class", caption, charts.plot_class_totals, classes.totals, tall)
+
+
+def _plans(checks: Checks) -> Iterator[_Plan]:
+    if checks.classes is not None:
+        yield from _class_plans(checks, checks.classes)
+    if checks.classes is None or len(checks.classes.names) == 2:
+        caption = "Steeper is better; dots should lie on the line."
         caption = caption if checks.predicts_mean else "This loss does not aim at the mean, so dots may miss the line."
-        add("Lift: actual against expected", caption, charts.plot_lift, checks.by_decile)
+        yield _Plan("Lift: actual against expected", caption, charts.plot_lift, checks.by_decile)
     if checks.lorenz is not None:
-        add("Lorenz curve", "A deeper sag sorts low from high better.", charts.plot_lorenz)
+        yield _Plan("Lorenz curve", "A deeper sag sorts low from high better.", charts.plot_lorenz)
     if checks.double_lift is not None:
-        caption = "The two disagree most at the ends. The better one follows the dots."
-        add("Double lift", caption, charts.plot_double_lift, checks.double_lift)
+        yield _Plan(
+            "Double lift", "The better of the two follows the dots.", charts.plot_double_lift, checks.double_lift
+        )
+
+
+def fit_charts(checks: Checks) -> list[Chart]:
+    """Three stand in one line, and any other number in pairs."""
+    plans, found = list(_plans(checks)), []
+    for title, caption, plot, groups, tall in plans:
+        size = THIRD if len(plans) == 3 else SQUARE if tall else HALF
+        found.append(Chart(title, caption, as_svg(partial(plot, checks), size), _table(groups) if groups else None))
     return found
 
 
 def level_charts(checks: Checks) -> list[Chart]:
     varied = [(name, groups) for name, groups in checks.by_column.items() if len(groups.labels) > 1]
     return [
-        Chart(name, "", as_svg(partial(charts.plot_by_level, checks, name), "third", name), _table(groups))
+        Chart(name, "", as_svg(partial(charts.plot_by_level, checks, name), THIRD, name), _table(groups))
         for name, groups in varied[:_MOST_COLUMNS]
     ]
 
@@ -139,12 +151,17 @@ def affordable_rows(model: Model) -> tuple[int, int]:
 
 
 def importance_charts(model: Model, gains: NDArray, sizes: NDArray, source: str) -> list[Chart]:
+    size = HALF[0], 0.2 + 0.23 * min(len(model.task.schema.columns), 12)
     kinds = [
         ("Importance by contribution", f"Mean absolute Shapley value, over {source}.", sizes),
         ("Importance by gain", "The fall in loss that the splits promised, on the training rows.", gains),
     ]
     return [
-        Chart(title, caption, as_svg(partial(charts.plot_importance, by_name(model, values, 12), total=values.sum())))
+        Chart(
+            title,
+            caption,
+            as_svg(partial(charts.plot_importance, by_name(model, values, 12), total=values.sum()), size),
+        )
         for title, caption, values in kinds
         if values.any()
     ]
@@ -158,7 +175,7 @@ def dependence_charts(model: Model, rows: WeightedRows, leading: list[int], n_jo
     # A slight effect must look slight beside a strong one.
     span = max((np.ptp(each.values, axis=0).max() for each in found[: len(indices)]), default=0) / 3
     return [
-        Chart(title, "", as_svg(partial(charts.plot_dependence, each, least_span=span), "third", title))
+        Chart(title, "", as_svg(partial(charts.plot_dependence, each, least_span=span), THIRD, title))
         for each in found
         for title in [" and ".join(grid.column.name for grid in each.grids)]
     ]
