@@ -17,6 +17,9 @@ import numpy as np
 import pandas as pd
 
 from shrinkboost import BoostClassifier, BoostRegressor
+from shrinkboost.data.examples import Given
+from shrinkboost.explain.judging import Trial, gather_evidence
+from shrinkboost.model.evidence import evidence_contents
 
 LOSSES = {"regression": "squared_error", "poisson": "poisson", "gamma": "gamma", "tweedie": "tweedie"}
 
@@ -72,10 +75,10 @@ def default_model(entry, threads):
     return BoostClassifier(**settings)
 
 
-def intervals(folder, entries, threads):
+def intervals(folder, entries, threads, seed):
     print("data set             test rows  covered   zeros  widest tenth over narrowest")
     for entry in entries:
-        rows = pd.read_parquet(folder / f"{entry['name']}.parquet").sample(frac=1, random_state=0)
+        rows = pd.read_parquet(folder / f"{entry['name']}.parquet").sample(frac=1, random_state=seed)
         test, training = rows[: len(rows) // 5], rows[len(rows) // 5 :]
         model = default_model(entry, threads).fit(training, entry["target"], entry["weight"])
         (low, high), y = model.predict_interval(test).T, test[entry["target"]].to_numpy()
@@ -87,6 +90,7 @@ def intervals(folder, entries, threads):
 
 
 def report(folder, entries, threads):
+    """The first report's time includes importing matplotlib. Run it twice, so that nothing is left to compile."""
     for entry in entries:
         rows = pd.read_parquet(folder / f"{entry['name']}.parquet")
         fitting, model = timed(default_model(entry, threads).fit, rows, entry["target"], entry["weight"])
@@ -94,6 +98,11 @@ def report(folder, entries, threads):
             path = Path(scratch, "report.html")
             reporting, _ = timed(model.report, path, rows, entry["target"], entry["weight"])
             print(f"{entry['name']}: fit {fitting:.1f} s, report {reporting:.1f} s, {path.stat().st_size / 1e6:.2f} MB")
+        trial = Trial.of(model.model_, Given.gather(rows, entry["target"], entry["weight"]), threads)
+        keeping, evidence = timed(gather_evidence, trial.model, trial.examples, trial.scores, "")
+        contents = evidence_contents(evidence)
+        size = contents.arrays["evidence"].nbytes + len(json.dumps(contents.header))
+        print(f"  what the fit keeps of these rows takes {keeping / fitting:.1%} of it, and {size / 1e3:.0f} kB")
 
 
 def main():
@@ -102,6 +111,7 @@ def main():
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--sets", nargs="+", help="by default, the larger regression sets, or fremtpl2_freq")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="of the split into training and test rows")
     given = parser.parse_args()
     if given.part == "contributions":
         return contributions(given.threads)
@@ -111,7 +121,9 @@ def main():
     larger = [entry["name"] for entry in index if entry["task"] == "regression" and entry["rows"] >= 5000]
     names = given.sets or (larger if given.part == "intervals" else ["fremtpl2_freq"])
     entries = [entry for entry in index if entry["name"] in names]
-    return (intervals if given.part == "intervals" else report)(given.data, entries, given.threads)
+    if given.part == "intervals":
+        return intervals(given.data, entries, given.threads, given.seed)
+    return report(given.data, entries, given.threads)
 
 
 if __name__ == "__main__":
