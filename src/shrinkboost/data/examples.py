@@ -14,11 +14,12 @@ from shrinkboost.data.levels import Levels
 from shrinkboost.data.schema import Roles, Schema
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Values, as_numbers, level_name
-from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion
+from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Target
 
 MAX_CLASSES = 1000
+_FEW_ROWS = 50  # among fewer, one may well outweigh the rest
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,14 @@ class Task:
         """`loss` is a regression loss, or a function from the count of classes to a classification loss."""
         counted, table = given.counted, given.table
         given.require_rows("learn from")
+        weight = given.weight
         if roles.exposure is not None:
-            exposure = table.column(table.position(roles.exposure, "named as the exposure"))
-            counted &= as_numbers(exposure, "number", f"The exposure column {roles.exposure!r}") != 0
+            column = table.column(table.position(roles.exposure, "named as the exposure"))
+            exposure = as_numbers(column, "number", f"The exposure column {roles.exposure!r}")
+            counted &= exposure != 0
+            weight = exposure if weight is None else np.where(counted, exposure, 0) * weight
+        if weight is not None and counted.sum() >= _FEW_ROWS:
+            _warn_of_extreme_weight(weight, table.first_row)
         schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
         if isinstance(loss, Loss):
             return cls(schema, loss)
@@ -158,6 +164,16 @@ class Task:
             return np.array([factors.get(place, 1.0) for place in range(len(self.classes))], np.float64)
         totals = np.bincount(target.y.astype(np.intp), target.weight, len(self.classes))
         return totals.mean() / np.where(totals > 0, totals, np.inf)
+
+
+def _warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
+    """Sizes of leaves are reckoned in rows of average weight, so beside such a row the rest count as very few."""
+    heaviest = int(weight.argmax())
+    if 0.9 * weight.sum() < weight[heaviest] < np.inf and weight.min() >= 0:
+        warn(
+            f"Row {first_row + heaviest} holds {weight[heaviest] / weight.sum():.0%} of all the weight or exposure, "
+            "so little will be learnt from the others. If it is a mistake, correct it. If not, cap the weights."
+        )
 
 
 def _keys(table: Table, roles: Roles, role: str, counted: NDArray) -> NDArray | None:

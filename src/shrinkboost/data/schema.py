@@ -18,6 +18,7 @@ from shrinkboost.data.values import Kind, Values, as_numbers, level_name
 from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
 
 Key: TypeAlias = str | int  # a column's name or position
+MAX_LEVELS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,11 @@ class Column:
         if not categorical and values.kind != "category":
             return cls(name, values.kind)
         labels = values.as_labels()
-        return cls(name, "category", tuple(sorted({level_name(labels.levels[place]) for place in labels.used()})))
+        if len(used := labels.used()) > MAX_LEVELS:
+            raise DataError(
+                f"Column {name!r} has {len(used):,} levels, and the limit is {MAX_LEVELS:,}. If it is an id, drop it."
+            )
+        return cls(name, "category", tuple(sorted({level_name(labels.levels[place]) for place in used})))
 
     @cached_property
     def _cells(self) -> Levels:
@@ -137,7 +142,7 @@ class Schema:
             needed = {column.name: "a feature" for column in self.columns} | needed
             for name, role in needed.items():
                 if name is not None and name not in positions:
-                    spare = set(table.names) - set(self.names)
+                    spare = set(table.names) - set(self.names) - set(self.habits.names if self.habits else ())
                     hint = suggestion(name, sorted(spare)) if spare else ""
                     raise DataError(f"Column {name!r}, {role} at the fit, is missing. Add it. {hint}".strip())
             return positions
