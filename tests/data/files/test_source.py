@@ -93,6 +93,13 @@ def test_files_of_a_glob_must_agree(save, tmp_path):
         DataFile(tmp_path / "*.tsv").table()
 
 
+def test_a_file_that_changes_is_looked_at_anew(save):
+    file = DataFile(save("a,b\n1,2\n"))
+    assert contents(file.table()) == {"a": [1], "b": [2]}
+    save("b;a\nx;1,5\n")
+    assert contents(file.table()) == {"b": ["x"], "a": [1.5]}
+
+
 def test_memory_does_not_grow_with_the_file(save, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 1 << 15)
 
@@ -233,6 +240,15 @@ class TestForAModel:
         model = BoostRegressor(**PLAIN).fit(X, X[:, 0])
         np.savetxt(path := save(""), X)
         assert np.array_equal(model.predict(path), model.predict(X))
+
+    def test_svmlight(self, save):
+        X = np.random.default_rng(0).normal(size=(50, 2))
+        model = BoostRegressor(**PLAIN).fit(X, X[:, 1])
+        path = save("1 1:0.5 7:1\n0 0:2\n", "new.svm")
+        assert np.array_equal(model.predict(path), model.predict(np.array([[0, 0.5], [2, 0]])))
+        assert as_table(path, model.model_.task.schema).matrix.toarray().tolist() == [[0, 0.5], [2, 0]]
+        with pytest.raises(DataError, match="svmlight"):
+            as_table(path)
 
     def test_validation_files_and_declared_categories(self, save):
         train = save("code,y\n" + "1,01\n2,10\n" * 60 + "X,10\n", "train.csv")

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from shrinkboost.data.files.inputs import Input, Scratch, expand
+from shrinkboost.data import svmlight
+from shrinkboost.data.files.inputs import STANDARD_INPUT, Input, Scratch, expand
 from shrinkboost.data.files.options import Options
 from shrinkboost.data.files.pieces import Piece, batched, joined
 from shrinkboost.data.files.request import Request
 from shrinkboost.data.names import Habits
-from shrinkboost.data.table import Table
+from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Kind
 from shrinkboost.errors import DataError, counted, warn
 
@@ -47,6 +48,38 @@ class Reader(Protocol):
     def description(self) -> list[str]: ...
 
 
+class _Found:
+    """The opened files, and the readers that were last made for them."""
+
+    def __init__(self, paths: list[str], options: Options, stamps: list[Any]) -> None:
+        self._options, self._scratch, self.stamps = options, Scratch(), stamps
+        self.inputs = [Input(path, options.encoding, self._scratch) for path in paths]
+        self.warned: set[str] = set()
+        self._readers: list[tuple[Request, Reader]] = []
+
+    @cached_property
+    def _text_files(self) -> list[Any]:
+        from shrinkboost.data.files.blocks import TextFile
+
+        return [TextFile(source, self._options, self._scratch) for source in self.inputs]
+
+    def reader(self, request: Request) -> Reader:
+        if reader := next((reader for earlier, reader in self._readers if earlier == request), None):
+            return reader
+        if not (others := [source.name for source in self.inputs if source.format != "parquet"]):
+            from shrinkboost.data.files.parquet import ParquetReader
+
+            reader = ParquetReader(self.inputs, request)
+        elif len(others) < len(self.inputs):
+            raise DataError(f"{others[0]} is not Parquet, as other files are. Narrow the glob to one format.")
+        else:
+            from shrinkboost.data.files.text import TextReader
+
+            reader = TextReader(self._text_files, request)
+        self._readers = [*self._readers[-3:], (request, reader)]
+        return reader
+
+
 class DataFile:
     """A file, a folder, a glob or "-" for standard input, with options for reading it. It serves as X anywhere.
 
@@ -59,9 +92,7 @@ class DataFile:
 
     def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
         self.path, self.options = os.fspath(path), Options(**options)
-        self._scratch = Scratch()
-        self._readers: list[tuple[Request, Reader]] = []
-        self._warned: set[str] = set()
+        self._found: _Found | None = None
 
     def __repr__(self) -> str:
         return f"DataFile({self.path!r})"
@@ -73,45 +104,35 @@ class DataFile:
         """The files behind the path, in the order of reading."""
         return expand(self.path)
 
-    @cached_property
-    def inputs(self) -> list[Input]:
-        """The files, ready to open. Standard input and pipes are copied to disk, once."""
-        return [Input(path, self.options.encoding, self._scratch) for path in self.paths()]
-
-    @cached_property
-    def _text_files(self) -> list[Any]:
-        from shrinkboost.data.files.blocks import TextFile
-
-        return [TextFile(source, self.options, self._scratch) for source in self.inputs]
+    def _current(self) -> _Found:
+        """What was found stays valid until a file changes. Standard input and pipes can be read only once."""
+        if svmlight.is_svmlight(self.path):
+            raise DataError(f"{self.path} is in svmlight format, which serves streaming fits and prediction only.")
+        paths = self.paths()
+        files = ((path, os.stat(path)) for path in paths if path != STANDARD_INPUT and os.path.isfile(path))
+        stamps = [(path, status.st_size, status.st_mtime_ns) for path, status in files]
+        if self._found is None or self._found.stamps != stamps:
+            self._found = _Found(paths, self.options, stamps)
+        return self._found
 
     def reader(
         self, schema: "Schema | None" = None, only: Sequence[str] | None = None, verbatim: bool = False
     ) -> Reader:
-        request = Request(self.options, schema, None if only is None else tuple(only), verbatim)
-        if reader := next((reader for earlier, reader in self._readers if earlier == request), None):
-            return reader
-        parquet = [source.format == "parquet" for source in self.inputs]
-        if all(parquet):
-            from shrinkboost.data.files.parquet import ParquetReader
-
-            reader = ParquetReader(self.inputs, request)
-        elif any(parquet):
-            raise DataError(f"{self.path} names both Parquet and other files. Narrow it to one format.")
-        else:
-            from shrinkboost.data.files.text import TextReader
-
-            reader = TextReader(self._text_files, request)
-        self._readers = [*self._readers[-3:], (request, reader)]
-        return reader
+        return self._current().reader(Request(self.options, schema, None if only is None else tuple(only), verbatim))
 
     def _warn(self, reader: Reader) -> None:
-        for warning in reader.warnings():
-            if warning not in self._warned:
-                self._warned.add(warning)
-                warn(warning)
+        if self._found:
+            for warning in reader.warnings():
+                if warning not in self._found.warned:
+                    self._found.warned.add(warning)
+                    warn(warning)
 
     def table(self, schema: "Schema | None" = None) -> Table:
         """All the rows. A fitted model's `schema` decides the names and types of the columns that it knows."""
+        if schema and svmlight.is_svmlight(self.path):
+            from scipy.sparse import vstack
+
+            return as_table(vstack([batch.matrix for batch in self.batches_to_predict(schema)]))
         reader = self.reader(schema)
         whole = joined(reader.pieces(0), reader.kinds)
         self._warn(reader)
@@ -142,14 +163,16 @@ class DataFile:
 
     def batches_to_predict(self, schema: "Schema", rows: int | None = None) -> Iterator[Table]:
         """Batches of the columns that a model reads."""
+        if svmlight.is_svmlight(self.path):
+            return map(as_table, svmlight.batches_to_predict(self.path, len(schema.names)))
         special = filter(None, (schema.exposure, schema.offset))
         only = [*(column.name for column in schema.columns), *special] if schema.named else None
         return self.batches(rows, schema=schema, only=only)
 
     def notes(self) -> list[str]:
         """Sentences on how the file is read."""
-        reader, count = self.reader(), len(self.inputs)
-        files = self.inputs[0].name if count == 1 else f"{count:,} files"
+        reader, inputs = self.reader(), self._current().inputs
+        files = inputs[0].name if len(inputs) == 1 else f"{len(inputs):,} files"
         notes = [f"Reading {files} as {'; '.join(reader.description())}."]
         for kind, word in _KIND_WORDS.items():
             if names := [name for name, own in zip(reader.names, reader.kinds, strict=True) if own == kind]:
