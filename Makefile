@@ -5,8 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/.installed
 	mkdir -p build
-	$(BIN)/shrinkboost fit examples/rand_health.csv --target visits --loss poisson -o build/visits.sb
-	$(BIN)/shrinkboost report build/visits.sb examples/rand_health.csv --target visits -o build/report.html
+	$(BIN)/shrinkboost fit examples/rand_health.csv --target visits --loss poisson --groups person \
+		-o build/visits.sb --report build/report.html
 	$(BIN)/shrinkboost explain build/visits.sb examples/rand_health.csv --row 0
 	$(BIN)/shrinkboost predict build/visits.sb examples/rand_health.csv -o build/visits.csv
 	head -n 4 build/visits.csv

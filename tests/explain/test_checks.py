@@ -111,7 +111,18 @@ def test_training_rows_never_stand_in_for_held_out_ones():
     automatic = BoostRegressor(**COUNTS, learning_rate=0.3, max_depth=2).fit(TRAINING, "claims")
     assert automatic.checks(shuffled, "claims") is automatic.checks()
     assert automatic.checks().explained < automatic.score(TRAINING, "claims")
+    assert automatic.checks(pd.concat([TEST, TRAINING]), "claims") is automatic.checks()
     assert "test set" in automatic.checks(TEST, "claims").source
+
+
+@pytest.mark.parametrize("levels", [2, 12, 40])
+def test_new_rows_that_repeat_old_ones_are_still_test_rows(levels):
+    def drawn(seed):
+        return np.random.default_rng(seed).integers(levels, size=(1000, 2)), np.arange(1000) % 2
+
+    model = BoostClassifier(learning_rate=0.5, max_depth=1, cv=2).fit(*drawn(0))
+    assert "cross-validation" in model.checks(*drawn(0)).source
+    assert all("test set" in model.checks(*drawn(seed)).source for seed in range(1, 20))
 
 
 def test_the_evidence_survives_a_file_and_is_the_same_on_any_threads(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
 
-from shrinkboost import BoostClassifier, BoostRegressor, ShrinkboostWarning
+from shrinkboost import BoostClassifier, BoostRegressor, ShrinkboostWarning, load
 from shrinkboost.cli.main import main
 from shrinkboost.report import charts
 
@@ -51,6 +51,10 @@ def browser(tmp_path):
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
         yield opened
+
+
+def run(line):
+    return CliRunner().invoke(main, line.split(), catch_exceptions=False)
 
 
 def text_of(model, tmp_path, *rows):
@@ -139,9 +143,6 @@ def test_the_commands(model, tmp_path, monkeypatch):
     model.save("m.sb")
     TEST.to_csv("test.csv", index=False)
 
-    def run(line):
-        return CliRunner().invoke(main, line.split(), catch_exceptions=False)
-
     assert model.checks(TEST, "claims").verdict in run("report m.sb --test test.csv -o r.html").output
     assert "800 held-out rows" in (tmp_path / "r.html").read_text(encoding="utf-8")
     row = int(np.argmax(TEST[MATHS] == MATHS))
@@ -151,3 +152,16 @@ def test_the_commands(model, tmp_path, monkeypatch):
     assert (tmp_path / "w.png").read_bytes().startswith(b"\x89PNG")
     assert "the data has 800 rows" in run("explain m.sb test.csv --row 800").output
     assert "would destroy an input" in run("report m.sb test.csv -o test.csv").output
+
+
+def test_a_plain_fit_takes_its_report_and_its_intervals_from_the_test_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, rows in {"training.csv": TRAINING, "test.csv": TEST}.items():
+        rows[["tariff", "claims"]].to_csv(name, index=False)
+    fit = "fit training.csv --target claims --loss poisson --learning-rate 0.3 --n-estimators 5 -o m.sb --report r.html"
+    assert "training rows cannot stand in" in run(fit).output
+    assert "1,500 training rows" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Intervals need held-out rows" in run("predict m.sb test.csv --coverage 0.8").output
+    assert "On 800 held-out rows (a test set)" in run(f"{fit} --test test.csv").output
+    run("predict m.sb test.csv --coverage 0.8 -o ends.csv")
+    np.testing.assert_allclose(pd.read_csv("ends.csv")[["lower", "upper"]], load("m.sb").predict_interval(TEST, 0.8))

@@ -113,7 +113,9 @@ class Explaining:
     def calibrate(self, X_val: Any, y_val: Any, sample_weight: Any = None) -> Self:
         """Take the intervals and the saved checks from rows that the fit never saw. Predictions do not change."""
         if (trial := self._trial(X_val, y_val, sample_weight)).seen_by_fit:
-            raise DataError("These are the fit's own rows, so their errors are too small. Pass rows that it never saw.")
+            raise DataError(
+                "These include the fit's own rows, whose errors are too small. Pass rows that it never saw."
+            )
         self.model_ = replace(self._fitted, evidence=trial.evidence())
         return self
 

@@ -1,6 +1,5 @@
 """Which rows may judge a model, and the evidence that they give."""
 
-import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,14 +26,34 @@ NO_HELD_OUT_ROWS = (
 _KEPT_COLUMNS, _KEPT_LEVELS = 12, 24
 _ASKED_COLUMNS, _ASKED_LEVELS = 200, 1000
 _NOISE_COLUMNS, _CALIBRATION_ROWS = 32, 20_000
+_MARKS, _HASHED_COLUMNS = 32, 8
 
 
-def _fingerprint(examples: Examples, model: Model) -> int:
-    """A number that these rows give in any order, and that other rows do not."""
-    columns = plain_columns(examples.cells, range(min(len(model.task.schema.columns), 3)))
+def _row_hashes(model: Model, examples: Examples) -> NDArray[np.uint32]:
+    """Of the outcome and a few columns, at the precision that every kind of model keeps."""
+    cells, count = examples.cells, len(model.task.schema.columns)
+    lines = [examples.target.y, *plain_columns(cells, range(0, count, -(-count // _HASHED_COLUMNS))).values()]
+    lines += [(cells.matrix != 0) @ np.arange(count)] if cells.sparse else []
+    hashes = np.zeros(len(examples), np.uint32)
     with np.errstate(over="ignore"):
-        lines = [line.astype(np.float32).view(np.uint32) for line in (examples.target.y, *columns.values())]
-    return zlib.crc32(np.array([len(examples), *(line.sum() for line in lines)], np.uint64).data)
+        for line in lines:
+            hashes ^= np.fmax(line.astype(np.float32), -np.inf).view(np.uint32)  # blanks vary in their bits
+            hashes *= np.uint32(0x9E3779B1)
+            hashes ^= hashes >> np.uint32(15)
+    return hashes
+
+
+def _marks(model: Model, examples: Examples) -> NDArray:
+    hashes, counts = np.unique(_row_hashes(model, examples), return_counts=True)
+    rarest = np.minimum(counts, 255).astype(np.uint8).argsort(kind="stable")[:_MARKS]
+    return np.array([hashes[rarest], counts[rarest]], np.int64)
+
+
+def _bears_marks(model: Model, examples: Examples, marks: NDArray) -> bool:
+    """New rows may repeat old ones, but seldom just as often: at best 37% of the time, for each mark."""
+    hashes = np.sort(_row_hashes(model, examples)).astype(np.int64)
+    counts = hashes.searchsorted(marks[0], "right") - hashes.searchsorted(marks[0])
+    return bool(np.mean(counts == marks[1]) >= 0.75)
 
 
 def gather_evidence(model: Model, held_out: Examples, scores: NDArray, judged_on: str) -> Evidence:
@@ -45,7 +64,7 @@ def gather_evidence(model: Model, held_out: Examples, scores: NDArray, judged_on
         some = held_out if len(rows) == len(held_out) else held_out.take(rows)
         spread = calibrate(model, some, scores[:, rows], columns)
     checks = run_checks(model, held_out, scores, judged_on, columns[:_KEPT_COLUMNS], _KEPT_LEVELS)
-    return Evidence(checks, spread, _fingerprint(held_out, model))
+    return Evidence(checks, spread, _marks(model, held_out))
 
 
 def _has_training_loss(model: Model, examples: Examples, scores: NDArray) -> bool:
@@ -80,7 +99,7 @@ class Trial:
     @cached_property
     def seen_by_fit(self) -> bool:
         evidence = self.model.evidence
-        if evidence is not None and evidence.fingerprint == _fingerprint(self.examples, self.model):
+        if evidence is not None and _bears_marks(self.model, self.examples, evidence.marks):
             return True
         return _has_training_loss(self.model, self.examples, self.scores)
 

@@ -60,7 +60,10 @@ class Spread:
 class Evidence:
     checks: Checks
     spread: Spread | None  # a classifier has none
-    fingerprint: int  # of the rows, so that they are known if they come back as test rows
+    marks: NDArray  # two lines: hashes of a few rows, and how many rows had each; they are known if they come back
+
+    def __post_init__(self) -> None:
+        require(self.marks.ndim == len(self.marks) == 2 and self.marks.size, "its held-out rows have no marks")
 
 
 _PARTS = {
