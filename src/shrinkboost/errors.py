@@ -1,5 +1,6 @@
 """What shrinkboost raises and warns of. Each message names the cause and the remedy."""
 
+import contextlib
 import difflib
 import os
 import sys
@@ -39,7 +40,7 @@ def warn(message: str) -> None:
     """Warn, pointing at the caller's line outside this package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+    while frame and frame.f_code.co_filename.startswith((os.path.dirname(__file__), contextlib.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ShrinkboostWarning, stacklevel=level)
 

@@ -70,8 +70,9 @@ def test_a_table_of_one_column_serves_as_the_target(table):
 
 @pytest.mark.parametrize(("settings", "weight"), [({}, "w"), ({"exposure": "w"}, None)])
 def test_a_row_that_outweighs_all_others_is_named(settings, weight):
-    with pytest.warns(ShrinkboostWarning, match="Row 7 holds 100% of all the weight"):
+    with pytest.warns(ShrinkboostWarning, match="Row 7 holds 100% of all the weight") as caught:
         regressor(loss="huber", **settings).fit({"x": X[:, 0], "w": np.where(np.arange(600) == 7, 1e6, 1)}, Y, weight)
+    assert caught[0].filename == __file__
 
 
 def test_one_class_is_always_predicted():
