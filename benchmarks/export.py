@@ -14,19 +14,19 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet
 
-from shrinkboost import BoostClassifier, BoostRegressor
+from shrinkboost import BoostClassifier, BoostRegressor, StreamClassifier, StreamRegressor
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import runtimes
 
 
-def fitted(entry, table, settings):
+def fitted(entry, table, settings, stream):
     settings = settings | {"categorical_features": entry["categorical"]}
     if entry["task"] in ("binary", "multiclass"):
-        estimator = BoostClassifier(**settings)
+        estimator = (StreamClassifier if stream else BoostClassifier)(**settings)
     else:
         loss = "squared_error" if entry["task"] == "regression" else entry["task"]
-        estimator = BoostRegressor(loss=loss, exposure=entry["exposure"], **settings)
+        estimator = (StreamRegressor if stream else BoostRegressor)(loss=loss, exposure=entry["exposure"], **settings)
     return estimator.fit(table, entry["target"], entry["weight"])
 
 
@@ -63,6 +63,7 @@ def main():
     parser.add_argument("--rows", type=int, default=500, help="to predict")
     parser.add_argument("--training-rows", type=int, default=None)
     parser.add_argument("--settings", type=json.loads, default={}, help="the estimators' parameters, as JSON")
+    parser.add_argument("--stream", action="store_true", help="fit streaming models")
     given, differences = parser.parse_args(), []
     warnings.simplefilter("ignore")
     with runtimes.private_postgresql() as postgresql:
@@ -72,9 +73,9 @@ def main():
             table = pyarrow.parquet.read_table(given.folder / f"{entry['name']}.parquet")
             table = table.take(np.random.default_rng(0).permutation(len(table)))
             rows = min(given.rows, len(table) // 4)
-            estimator = fitted(entry, table[rows:][: given.training_rows], given.settings)
-            trees = estimator.model_.forest.trees
-            print(f"{entry['name']}: {len(trees):,} trees, {trees['leaves'].sum():,} leaves", flush=True)
+            estimator = fitted(entry, table[rows:][: given.training_rows], given.settings, given.stream)
+            leaves = [] if given.stream else estimator.model_.forest.trees["leaves"]
+            print(f"{entry['name']}: {len(leaves):,} trees, {sum(leaves):,} leaves", flush=True)
             for runtime in (runtimes.Onnx(), runtimes.DuckDB(), runtimes.SQLite(), postgresql):
                 differences.append(measure(runtime, estimator, table[:rows]))
     print(f"Largest relative difference: {np.max(differences):.1e}")

@@ -47,7 +47,8 @@ class Onnx(Runtime):
     def feed(self, entry):
         column = self.table[entry.name]
         if entry.type == "tensor(string)":
-            return np.array([float(cell) if isinstance(cell, Decimal) else cell for cell in column.to_pylist()], object)
+            cells = (float(cell) if isinstance(cell, Decimal) else cell for cell in column.to_pylist())
+            return np.array(["" if cell is None else cell for cell in cells], object)
         values = column.to_numpy()
         if values.dtype.kind in "Mm":
             return (values - np.zeros(1, values.dtype)) / np.timedelta64(1, "s")

@@ -5,6 +5,7 @@ import decimal
 import sqlite3
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -62,7 +63,7 @@ def test_a_moment_on_a_threshold_and_beside_it(runtime, agrees):
 @pytest.mark.parametrize(
     "values",
     [
-        pa.array([*HOSTILE, "a", "007", "7", "7.0", "NaN", "NULL", None]),
+        pa.array([*HOSTILE, "a", "007", "7", "7.0", "NaN", "None", "NULL", None]),
         pa.array([True, False, None]),
         pa.array([-5, 0, 7, 10**15, None]),
         pa.array([-5.0, 0.1 + 0.2, 0.3, 7.0, 1e15, np.inf, np.nan]),
@@ -101,6 +102,12 @@ def test_a_level_is_found_by_what_it_spells(runtime, agrees, levels, values):
 
 def test_text_keeps_its_spelling_in_a_database(database, agrees):
     agrees(database, told_apart(pa.array(["01234", "1.10", "x"])), pa.table({"c": ["1234", "1.1", "1.10"]}))
+
+
+def test_onnx_takes_the_blanks_of_a_frame_as_they_come(onnx):
+    estimator = told_apart(pa.array(["a", "b", None]))
+    (found,) = onnx.open(onnx.export(estimator)).run(None, {"c": np.array([None, np.nan, pd.NA], object)})
+    assert found == pytest.approx(estimator.predict({"c": [None] * 3}))
 
 
 def test_many_levels(runtime, agrees):

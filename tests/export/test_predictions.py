@@ -1,14 +1,11 @@
 """From scores to predictions, for both kinds of model: links, exposure, offset, quantiles and classes."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from shrinkboost import BoostClassifier, BoostRegressor
+from shrinkboost import BoostClassifier, BoostRegressor, StreamClassifier, StreamRegressor
 from shrinkboost.data.cells import FIRST_LEVEL
-from shrinkboost.losses.catalogue import classification_loss
 from shrinkboost.model.linear import LinearModel
 
 PLAIN = {"learning_rate": 0.3, "n_estimators": 8}
@@ -81,6 +78,13 @@ def automatic():
     return BoostRegressor(loss="tweedie", exposure="years").fit(ROWS, AMOUNTS)
 
 
+def test_a_stream_at_any_point(runtime, agrees):
+    regressor, classifier = StreamRegressor(loss="gamma", exposure="years", offset="tariff"), StreamClassifier()
+    for rows, classes in ((slice(0, 100), 2), (slice(100, 400), 3)):
+        agrees(runtime, regressor.partial_fit(ROWS[rows], AMOUNTS[rows]), NEW)
+        agrees(runtime, classifier.partial_fit(ROWS[rows], (np.arange(400) % classes)[rows]), NEW)
+
+
 def test_a_threshold_set_after_the_fit(runtime, agrees):
     estimator = BoostClassifier(**PLAIN).fit(ROWS, AMOUNTS > 3)
     before = estimator.predict(ROWS)
@@ -96,12 +100,10 @@ def test_columns_are_named_as_on_the_command_line(database):
 
 
 def test_hinge_loss_gives_a_class_and_no_probabilities(runtime):
-    estimator = linear(BoostClassifier(**PLAIN).fit(ROWS, np.arange(400) % 3))
-    model = estimator.model_
-    estimator.model_ = replace(model, task=replace(model.task, loss=classification_loss("hinge", 3)))
+    estimator = StreamClassifier(loss="hinge").partial_fit(ROWS, np.arange(400) % 3)
     found = runtime.predict(estimator, ROWS)
     assert list(found) == ["prediction"]
-    assert list(found["prediction"]) == estimator.decision_function(ROWS).argmax(axis=1).tolist()
+    assert list(found["prediction"]) == estimator.predict(ROWS).tolist()
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

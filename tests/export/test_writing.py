@@ -1,15 +1,15 @@
 """The method and the command: files, options and refusals."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.sparse
 from click.testing import CliRunner
 from onnx import checker, load_from_string
 from sklearn.exceptions import NotFittedError
 
-from shrinkboost import BoostClassifier, BoostRegressor
+from shrinkboost import BoostClassifier, BoostRegressor, StreamRegressor
 from shrinkboost.cli.main import main
 from shrinkboost.export import ExportError
 
@@ -58,18 +58,16 @@ def test_a_refusal_leaves_the_old_file(model, tmp_path, name, options, words):
 
 
 @pytest.mark.parametrize("name", ["m.onnx", "m.sql"])
-def test_what_cannot_be_exported_is_named(model, tmp_path, name):
+def test_what_cannot_be_exported_is_named(tmp_path, name):
     with pytest.raises(NotFittedError):
         BoostRegressor().export(tmp_path / name)
     own = BoostRegressor(**PLAIN, loss=lambda y, score: ((score - y) ** 2 / 2, score - y, 1.0)).fit(ROWS, ROWS["age"])
     with pytest.raises(ExportError, match="custom loss"):
         own.export(tmp_path / name)
-    task = model.model_.task
-    age, plan = task.schema.columns
-    for columns, words in (((age, replace(plan, buckets=8)), "Hashed.*'plan'"), ((age,) * 10_001, "at most 10,000")):
-        model.model_ = replace(model.model_, task=replace(task, schema=replace(task.schema, columns=columns)))
-        with pytest.raises(ExportError, match=words):
-            model.export(tmp_path / name)
+    with pytest.raises(ExportError, match=r"Hashed.*'plan'"):
+        StreamRegressor(max_levels=2, hash_size=8).partial_fit(ROWS, ROWS["age"] % 7).export(tmp_path / name)
+    with pytest.raises(ExportError, match="at most 10,000 columns"):
+        StreamRegressor().partial_fit(scipy.sparse.eye(4, 10_001), [1, 2, 1, 2]).export(tmp_path / name)
 
 
 def test_without_onnx_the_error_says_how_to_install_it(model, tmp_path, monkeypatch):
