@@ -3,6 +3,7 @@
 import datetime
 import gzip
 import pickle
+import tempfile
 import tracemalloc
 import warnings
 
@@ -98,6 +99,15 @@ def test_a_file_that_changes_is_looked_at_anew(save):
     assert contents(file.table()) == {"a": [1], "b": [2]}
     save("b;a\nx;1,5\n")
     assert contents(file.table()) == {"b": ["x"], "a": [1.5]}
+
+
+def test_temporary_copies_go_with_the_file(save, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    file = DataFile(save("a,b\n1,2\n".encode("utf-16")))
+    assert file.table().rows == len(list(scratch.iterdir())) == 1
+    del file
+    assert not list(scratch.iterdir())
 
 
 def test_memory_does_not_grow_with_the_file(save, monkeypatch):

@@ -13,6 +13,7 @@ import re
 import shutil
 import sys
 import tempfile
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -53,23 +54,18 @@ def expand(path: str) -> list[str]:
 
 
 class Scratch:
-    """Temporary files that go when their owner does."""
-
-    def __init__(self) -> None:
-        self._files: list[IO[bytes]] = []
+    """Temporary files that go when their owner does, or else when the process ends."""
 
     def new(self) -> str:
-        self._files.append(tempfile.NamedTemporaryFile(prefix="shrinkboost-"))  # noqa: SIM115
-        return self._files[-1].name
+        descriptor, path = tempfile.mkstemp(prefix="shrinkboost-")
+        os.close(descriptor)
+        weakref.finalize(self, Path(path).unlink, missing_ok=True)
+        return path
 
     def copy(self, source: IO[bytes]) -> str:
         with open(path := self.new(), "wb") as file:
             shutil.copyfileobj(source, file, 1 << 20)
         return path
-
-    def __del__(self) -> None:
-        for file in self._files:
-            file.close()
 
 
 class Input:
