@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from duckdb import connect
 
 from shrinkboost import BoostClassifier, BoostRegressor
+from shrinkboost.errors import ShrinkboostWarning
 from shrinkboost.export import ExportError
 
 PLAIN = {"learning_rate": 0.5, "n_estimators": 12}
@@ -63,7 +65,7 @@ def test_a_moment_on_a_threshold_and_beside_it(runtime, agrees):
 @pytest.mark.parametrize(
     "values",
     [
-        pa.array([*HOSTILE, "a", "007", "7", "7.0", "NaN", "None", "NULL", None]),
+        pa.array([*HOSTILE, "a", "007", "7", "7.0", "NaN", "NULL", None]),
         pa.array([True, False, None]),
         pa.array([-5, 0, 7, 10**15, None]),
         pa.array([-5.0, 0.1 + 0.2, 0.3, 7.0, 1e15, np.inf, np.nan]),
@@ -108,6 +110,21 @@ def test_onnx_takes_the_blanks_of_a_frame_as_they_come(onnx):
     estimator = told_apart(pa.array(["a", "b", None]))
     (found,) = onnx.open(onnx.export(estimator)).run(None, {"c": np.array([None, np.nan, pd.NA], object)})
     assert found == pytest.approx(estimator.predict({"c": [None] * 3}))
+
+
+def test_onnx_warns_of_a_level_that_reads_like_a_blank(onnx, agrees):
+    table = pa.table({"c": ["None", "Stone", None]})
+    with pytest.warns(ShrinkboostWarning, match="'c' has the level 'None'"):
+        agrees(onnx, told_apart(table["c"]), table)
+
+
+def test_duckdb_keeps_the_order_of_an_arrow_stream(duckdb):
+    estimator = told_apart(pa.array(list("abcd")))
+    table = pa.table({"c": np.random.default_rng(0).choice(list("abcd"), 300_000)})
+    with connect(config={"threads": 4}) as connection:
+        connection.register("data", table.to_reader(10_000))
+        found = connection.execute(duckdb.export(estimator).decode()).fetchnumpy()
+    np.testing.assert_allclose(found["prediction"], estimator.predict(table))
 
 
 def test_many_levels(runtime, agrees):

@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from shrinkboost.data.cells import BLANK, UNSEEN
 from shrinkboost.data.schema import Column
+from shrinkboost.errors import warn
 from shrinkboost.export import ExportError
 from shrinkboost.export.levels import Spellings
 
@@ -75,6 +76,11 @@ class Graph:
         """A feature column's cells, (rows,)."""
         if column.kind != "category":
             return column.name
+        if like_blank := next((level for level in _BLANKS if level in column.levels), None):
+            warn(
+                f"Column {column.name!r} has the level {like_blank!r}, which is also how onnxruntime prints a blank. "
+                "Give this column's blanks to the ONNX model as empty text."
+            )
         cells = dict.fromkeys(_BLANKS, BLANK) | Spellings.of(column).with_numbers()
         return self.lookup(column.name, np.array(list(cells.values())), keys_strings=list(cells))
 

@@ -20,14 +20,15 @@ def chained(terms: Sequence[str], operator: str = " + ") -> str:
 class Query:
     """Only the first stage names the user's columns, and it renames them all, so no later name can clash.
 
-    No stage groups or sorts, so rows come out as the table gives them.
+    With `in_order`, rows come out as the table gives them, which may cost the engine its threads.
     """
 
     def __init__(self, dialect: type[Dialect], table: Sequence[str], in_order: bool) -> None:
         self.sql = dialect("model_" if table[-1].lower().startswith("sb_") else "sb_")
         name = ".".join(map(self.sql.name, table))
         self._rows = f"{self.sql.in_order(name) if in_order else name} AS given"
-        self._carried: list[str] = []
+        self._carried = [self.sql.name(self.sql.row_number)] if in_order and self.sql.row_number else []
+        self._ending = "".join(f"\nORDER BY {name}" for name in self._carried)
 
     def given(self, name: str) -> str:
         """Qualified, since SQLite takes the bare name of a missing column for a text."""
@@ -57,10 +58,10 @@ class Query:
 
     def finish(self, columns: Mapping[str, str]) -> str:
         last = self._select([f"{value} AS {self.sql.name(name)}" for name, value in columns.items()])
-        return "WITH " + ",\n".join(self.sql.tables) + f"\n{last}\n"
+        return "WITH " + ",\n".join(self.sql.tables) + f"\n{last}{self._ending}\n"
 
     def refuse_alike(self, names: Sequence[str]) -> None:
-        alike = defaultdict(list)
+        alike = defaultdict(list, {self.sql.folded(own): [own]} if (own := self.sql.row_number) else {})
         for name in dict.fromkeys(names):
             alike[self.sql.folded(name)].append(name)
         if clash := next((each for each in alike.values() if len(each) > 1), None):

@@ -43,6 +43,7 @@ class Dialect:
     most_columns: ClassVar[float] = math.inf
     most_cases: ClassVar[float]  # splits written as CASE; above this, the engine does better walking lists
     fence: ClassVar[str] = ""  # ends a SELECT, so that its expressions are not copied into each of their uses
+    row_number: ClassVar[str] = ""  # a column that `in_order` adds, by which the result must be sorted
     threshold_columns: ClassVar[dict[str, str]] = {}  # what `threshold` reads
 
     def __init__(self, prefix: str) -> None:

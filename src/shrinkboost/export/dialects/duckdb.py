@@ -14,10 +14,15 @@ _TREES_AT_ONCE = 256  # bounds DuckDB's memory, which holds each step of a walk 
 
 class DuckDB(Dialect):
     title, most_cases = "DuckDB", 2000
+    row_number = "shrinkboost row number"
 
     def __init__(self, prefix: str) -> None:
         super().__init__(prefix)
         self._lists: list[NDArray] = []
+
+    def in_order(self, table: str) -> str:
+        """The join with the lists mixes the rows of a source whose size is unknown, such as an Arrow stream."""
+        return f"(SELECT row_number() OVER () AS {self.name(self.row_number)}, * FROM {table})"
 
     def real(self, value: float) -> str:
         """A number with an exponent is a float, and one without is a decimal."""
