@@ -71,7 +71,7 @@ def features(case, rng, rows):
     X = rng.standard_normal((rows, case.columns), np.float32)
     if case.form in ("blank", "zero"):
         X[rng.random(X.shape) < (0.9 if case.form == "blank" else 0.95)] = np.nan if case.form == "blank" else 0
-    X = np.float32(X > rng.normal(1, 0.7, case.columns)) if case.form == "binary" else X
+    X = np.float32(rng.normal(1, 0.7, case.columns) < X) if case.form == "binary" else X
     return X, np.nan_to_num(X[:, :40])
 
 
@@ -104,7 +104,9 @@ def model_of(library, case, trees, threads):
     job |= {"monotone_constraints": (1, -1) + (0,) * (case.columns - 2)} if "monotone" in case.options else {}
     names = dict(zip(("lightgbm", "xgboost", "catboost"), LOSSES.get(case.loss, [None] * 3), strict=True))
     if library == "shrinkboost":
-        return getattr(shrinkboost, "Boost" + kind)(**job, loss=case.loss, subsample=share, max_features=share, n_jobs=threads)
+        return getattr(shrinkboost, "Boost" + kind)(
+            **job, loss=case.loss, subsample=share, max_features=share, n_jobs=threads
+        )
     module = __import__(library)
     if library == "catboost":
         job |= {"rsm": share, "cat_features": ["level"] * (case.form == "levels"), "allow_writing_files": False}
@@ -153,7 +155,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", default="lightgbm,xgboost,catboost")
     arguments, ratios = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    print("| Case | Fit, s | Against the fastest peer | Predict, ms | Against the fastest peer | Loss against that fit's |")
+    print("| Case | Fit, s | Against the fastest peer | Predict, ms | Against the fastest peer | Loss against it |")
     print("|---|---|---|---|---|---|")
     for name, case in CASES.items():
         if arguments.cases and not any(word in name for word in arguments.cases):
@@ -163,6 +165,9 @@ if __name__ == "__main__":
         fitter = min(peers, key=lambda peer: peers[peer][0])
         predictor = min(peers.keys() - {"catboost"}, key=lambda peer: peers[peer][1])
         ratios.append((peers[fitter][0] / fit, peers[predictor][1] / predict))
-        fitting, predicting = f"{fit:.3f} | {ratios[-1][0]:.1f}x {fitter}", f"{predict * 1e3:.1f} | {ratios[-1][1]:.1f}x {predictor}"
+        fitting, predicting = (
+            f"{fit:.3f} | {ratios[-1][0]:.1f}x {fitter}",
+            f"{predict * 1e3:.1f} | {ratios[-1][1]:.1f}x {predictor}",
+        )
         print(f"| {name} | {fitting} | {predicting} | {loss / peers[fitter][2] - 1:+.1%} |", flush=True)
     print("| Geometric mean | | {:.1f}x | | {:.1f}x | |".format(*gmean(ratios)))

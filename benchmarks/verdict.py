@@ -31,7 +31,9 @@ def false_alarms(repeats, rows, rate, groups=None):
 def true_loss(rate, rng, fresh):
     """Of a model fitted as a fold's is, on 16,000 rows and stopped on 4,000, measured on fresh rows."""
     X_val, y_val = draw(rng, 4000)
-    model = BoostRegressor(learning_rate=rate, n_estimators=2000, n_jobs=1).fit(*draw(rng, 16_000), X_val=X_val, y_val=y_val)
+    model = BoostRegressor(learning_rate=rate, n_estimators=2000, n_jobs=1).fit(
+        *draw(rng, 16_000), X_val=X_val, y_val=y_val
+    )
     return np.mean((model.predict(fresh[0]) - fresh[1]) ** 2)
 
 
@@ -54,6 +56,8 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=100)
     repeats = parser.parse_args().repeats
     for rows, rate, groups in ((2000, 0.15, None), (2000, 0.5, None), (10_000, 0.4, None), (2000, 0.15, 200)):
-        print(f"{rows} rows, rate {rate}, groups {groups}: {false_alarms(repeats, rows, rate, groups)} alarms in {repeats}")
+        print(
+            f"{rows} rows, rate {rate}, groups {groups}: {false_alarms(repeats, rows, rate, groups)} alarms in {repeats}"
+        )
     rival, told = power(repeats // 4)
     print(f"rate {rival}, 2% worse than 0.1: told apart {told} times in {repeats // 4}")

@@ -66,6 +66,8 @@ def test_ledger_of_several_classes(policies):
     X, y = policies
     model = BoostClassifier(learning_rate=0.3, n_estimators=4).fit(X, np.minimum(y, 2))
     ledger = model.ledger(X.iloc[0].to_dict())
-    assert ledger.start + sum(e.rate * e.step * e.output for e in ledger) == pytest.approx(model.decision_function(X)[0])
+    assert ledger.start + sum(e.rate * e.step * e.output for e in ledger) == pytest.approx(
+        model.decision_function(X)[0]
+    )
     with pytest.raises(DataError, match="one row"):
         model.ledger(X)

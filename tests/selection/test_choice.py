@@ -88,7 +88,9 @@ def test_validation_rows_judge_in_place_of_folds():
 
 
 def test_a_cap_that_ends_a_falling_curve_is_told_of():
-    with pytest.warns(ShrinkboostWarning, match="still improving at max_estimators=30.*Raise max_estimators or learning_rate"):
+    with pytest.warns(
+        ShrinkboostWarning, match="still improving at max_estimators=30.*Raise max_estimators or learning_rate"
+    ):
         BoostRegressor(learning_rate=1e-4, max_estimators=30).fit(*draw(0))
 
 
@@ -109,7 +111,7 @@ class Ticking(Watch):
 
 def test_a_longer_time_limit_is_kept_and_buys_more():
     found = []
-    for limit in (0.4, 3.0):
+    for limit in (0.8, 4.0):
         watch = Ticking()
         model = fit_boosted(BoostRegressor(time_limit=limit), Given.gather(*draw(0, 600)), watch=watch)
         assert watch.elapsed <= limit

@@ -24,7 +24,7 @@ def test_boosting_time_hardly_moves_with_the_rate(path):
     times = [curve.rate * curve.best_round for curve in path.curves[2:]]
     assert path.rates.tolist() == [0.8, 0.4, 0.2, 0.1, 0.05, 0.025]
     assert max(times) < 2.5 * min(times)
-    assert [record["verdict"] for record in path.table()][0] == "worse"
+    assert path.table()[0]["verdict"] == "worse"
     assert path.verdict in repr(path)
     assert "<th>paired s.e.</th>" in path._repr_html_()
 
@@ -39,7 +39,9 @@ def test_curves_errors_and_what_if_against_plain_fits():
         assert curve.losses[1 : curve.best + 1] == pytest.approx(staged)
         squares.append((model.predict(X_val) - y_val) ** 2)
     assert found.curves[0].error == pytest.approx(np.std(squares[0] - squares[1]) / 6000**0.5, rel=0.3)
-    fixed = [np.mean((y.mean() + rate / 0.1 * (model.predict(X_val) - y.mean()) - y_val) ** 2) for rate in found.what_if[0]]
+    fixed = [
+        np.mean((y.mean() + rate / 0.1 * (model.predict(X_val) - y.mean()) - y_val) ** 2) for rate in found.what_if[0]
+    ]
     assert found.what_if[1] == pytest.approx(fixed)
 
 
@@ -52,7 +54,15 @@ def test_metrics_against_scikit_learn(name, reference):
     (X, y), classifies = draw(0, 400), name in ("auc", "accuracy")
     model, weight = (BoostClassifier if classifies else BoostRegressor)(n_estimators=15), np.linspace(1, 3, 400)
     ours, theirs = (
-        rate_path(model, X, y > 0 if classifies else y, [0.5, 0.2], sample_weight=weight, metric=m, higher_is_better=classifies)
+        rate_path(
+            model,
+            X,
+            y > 0 if classifies else y,
+            [0.5, 0.2],
+            sample_weight=weight,
+            metric=m,
+            higher_is_better=classifies,
+        )
         for m in (name, reference)
     )
     for own, other in zip(ours.curves, theirs.curves, strict=True):
@@ -77,13 +87,22 @@ def test_jackknife_of_a_mean_is_the_usual_standard_error():
 
 
 def made(*lines, **options):
-    curves = (Curve(rate, np.array([0, rounds]), np.array([2.0, loss]), 1, error, *rest) for rate, rounds, loss, error, *rest in lines)
+    curves = (
+        Curve(rate, np.array([0, rounds]), np.array([2.0, loss]), 1, error, *rest)
+        for rate, rounds, loss, error, *rest in lines
+    )
     return RatePath(tuple(curves), "loss", "rows", 64, **options)
 
 
 def test_verdict_names_ties_edges_and_falling_curves():
     verdict = made((0.4, 10, 1.5, 0.01), (0.2, 20, 1.01, 0.01), (0.1, 40, 1.0, 0.0, True)).verdict
-    for words in ("ties with 0.2", "cheapest of the tie is 0.2", "better than 0.4", "a lower rate", "still falling at the end for 0.1"):
+    for words in (
+        "ties with 0.2",
+        "cheapest of the tie is 0.2",
+        "better than 0.4",
+        "a lower rate",
+        "still falling at the end for 0.1",
+    ):
         assert words in verdict
     verdict = made((0.4, 10, 1.0, 0.0), (0.1, 40, 1.2, 0.01)).verdict
     assert "Rate 0.4 has the best" in verdict

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
 from shrinkboost.data.features import Feature, LevelFeature, NumberFeature, Pair
-from shrinkboost.machine.jit import kernel
-from shrinkboost.machine.lanes import count_true, load
-from shrinkboost.machine.pointers import at, at_address, prefetch
+from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.lanes import Lanes, count_true, load
+from shrinkboost.machine.pointers import Pointer, at, at_address, prefetch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 
 OVERHANG = 256  # kernels may read this many codes past the last row
@@ -23,8 +24,32 @@ def empty_codes(features: int, rows: int) -> NDArray[np.uint8]:
     return np.empty((features, (rows + OVERHANG + 63) // 64 * 64 | 64), np.uint8)
 
 
+@inlined
+def _code(value: float, pivots: Lanes, edges: Pointer) -> int:
+    coarse = count_true(pivots < value) * _FAN
+    return coarse + count_true(load(edges, coarse, _FAN) < value) + (value == value)
+
+
 @kernel
-def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int, codes: NDArray, first: int) -> None:
+def _search_sparse(
+    crew: Crew, starts: NDArray, columns: NDArray, values: NDArray, chain: NDArray, tables: NDArray, codes: NDArray
+) -> None:
+    """The codes of a CSR matrix's entries. `chain` leads from a column to each of its features in turn."""
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    start, stop = own_range(crew, len(starts) - 1)
+    for row in range(start, stop):
+        for entry in range(starts[row], starts[row + 1]):
+            feature = chain[min(len(tables) + columns[entry], len(chain) - 1)]
+            while feature >= 0:
+                table = at(tables, feature * tables.shape[1])
+                codes[feature, row] = _code(values[entry], load(table, 0, _FAN), at(table, _FAN))
+                feature = chain[feature]
+    return None
+
+
+@kernel
+def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int, codes: NDArray) -> None:
     """A line of `sources` holds a column's address past `base`, its stride in bytes, and its feature."""
     if is_whole(crew):
         return share_out(crew, this_call())
@@ -35,7 +60,7 @@ def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int,
             stride, feature = sources[source, 1], sources[source, 2]
             address, out = (
                 base + sources[source, 0] + start * stride,
-                at(codes, feature * codes.shape[1] + first + start),
+                at(codes, feature * codes.shape[1] + start),
             )
             pivots, edges = load(tables, feature * tables.shape[1], _FAN), at(tables, feature * tables.shape[1] + _FAN)
             ahead = at_address(
@@ -43,9 +68,7 @@ def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int,
             )
             for i in range(count):
                 prefetch(ahead, i * tables.itemsize)
-                value = at_address(address + i * stride, tables.dtype)[0]
-                coarse = count_true(pivots < value) * _FAN
-                out[i] = coarse + count_true(load(edges, coarse, _FAN) < value) + (value == value)
+                out[i] = _code(at_address(address + i * stride, tables.dtype)[0], pivots, edges)
         start += count
     return None
 
@@ -96,17 +119,38 @@ class Binner:
     def fill(self, codes: NDArray, cells: Cells, crew: Crew) -> None:
         """Write the first `cells.rows` codes of each line."""
         self.fill_levels(codes, cells)
-        for first, chunk in cells.dense_chunks():
-            if (matrix := chunk.matrix) is not None:
-                sources, tables = self._sources(matrix), self._tables(matrix.dtype)
-                _search(crew, matrix.ctypes.data, sources, tables, chunk.rows, codes, first)
-                continue
+        if cells.sparse:
+            self._fill_sparse(codes, cells.matrix, crew)
+        elif (matrix := cells.matrix) is not None:
+            _search(crew, matrix.ctypes.data, self._sources(matrix), self._tables(matrix.dtype), cells.rows, codes)
+        else:
             by_type: dict[np.dtype, list[tuple[int, int, int]]] = {}
             for i, number in self._numbers:
-                column = chunk.columns[number.column]
+                column = cells.columns[number.column]
                 by_type.setdefault(column.dtype, []).append((column.ctypes.data, column.strides[0], i))
             for dtype, lines in by_type.items():
-                _search(crew, 0, np.array(lines, np.int64), self._tables(dtype), chunk.rows, codes, first)
+                _search(crew, 0, np.array(lines, np.int64), self._tables(dtype), cells.rows, codes)
+
+    @cached_property
+    def _chain(self) -> NDArray:
+        """An entry for each feature, then for each column up to the last in use, then one for all later columns."""
+        chain = np.full(len(self.features) + max((each.column for _, each in self._numbers), default=0) + 2, -1)
+        for i, feature in self._numbers:
+            chain[i], chain[len(self.features) + feature.column] = chain[len(self.features) + feature.column], i
+        return chain
+
+    @cached_property
+    def _zero_codes(self) -> tuple[NDArray, NDArray]:
+        lines = np.array([i for i, _ in self._numbers], np.intp)
+        return lines, (1 + (self._tables64[lines, _FAN:] < 0).sum(axis=1, keepdims=True)).astype(np.uint8)
+
+    def _fill_sparse(self, codes: NDArray, matrix: Any, crew: Crew) -> None:
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        lines, zeros = self._zero_codes
+        codes[lines] = zeros
+        _search_sparse(crew, matrix.indptr, matrix.indices, matrix.data, self._chain, self._tables(matrix.dtype), codes)
 
     def codes(self, cells: Cells, crew: Crew) -> NDArray[np.uint8]:
         codes = empty_codes(len(self.features), cells.rows)

@@ -45,7 +45,8 @@ class _PackageCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._asked = time.perf_counter()
-        if (found := super().load_overload(sig, target_context)) is None:
+        # Not through Numba's own, which first imports all that the compiler needs: a quarter of a second.
+        if (found := self._load_overload(sig, target_context)) is None:
             _announce_compiling()
         return found
 

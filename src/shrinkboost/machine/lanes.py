@@ -149,6 +149,17 @@ def count_true(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def as_bits(_: Any, mask: Any) -> Any:
+    """A mask of 64 lanes as an integer, whose lowest bit is the first lane."""
+    return types.int64(mask), lambda c, b, s, v: b.bitcast(v[0], ir.IntType(64))
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))
+
+
+@intrinsic
 def largest(_: Any, vector: Any) -> Any:
     name = f"llvm.vector.reduce.{vector.choose('fmax', 'smax', 'umax')}.{vector.suffix}"
     return vector.dtype(vector), lambda c, b, s, v: call_llvm(b, name, vector.llvm.element, v[0])

@@ -14,7 +14,7 @@ from shrinkboost.model.tables import aligned, html_rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FALSE_ALARMS = 0.05  # how often equal rates may be called different, all comparisons together
+FALSE_ALARMS = 0.025  # the nominal rate, all comparisons together; benchmarks/verdict.py checks the true one against 5%
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +48,18 @@ def leaving_each_out(sums: NDArray, weights: NDArray) -> NDArray:
     return (sums.sum(axis=-1, keepdims=True) - sums) / np.maximum(weights.sum() - weights, 1e-300)
 
 
-def paired_errors(replicates: NDArray, reference: int) -> NDArray:
+def paired_errors(replicates: NDArray, reference: int, by_fold: NDArray | None = None) -> NDArray:
     """Jackknife standard errors of each line's difference from one of them.
 
     `replicates` is (lines, buckets): the metric with each bucket of rows left out. Rows that are not
-    independent, such as those of one group, belong in one bucket.
+    independent, such as those of one group, belong in one bucket. The rows cannot show the chance in
+    training itself; where the folds' metrics, (lines, folds), scatter more than they explain, the errors grow to match.
     """
-    return (replicates - replicates[reference]).std(axis=1) * np.sqrt(replicates.shape[1] - 1)
+    errors = (replicates - replicates[reference]).std(axis=1) * np.sqrt(replicates.shape[1] - 1)
+    if by_fold is None or by_fold.shape[1] < 3 or not errors.any():
+        return errors
+    scatter = (by_fold - by_fold[reference]).var(axis=1, ddof=1) / by_fold.shape[1]
+    return errors * np.sqrt(max(np.mean(scatter[errors > 0] / errors[errors > 0] ** 2), 1.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,15 +94,21 @@ class RatePath:
     def ties(self) -> list[Curve]:
         """The curves that cannot be told from the best, which is among them.
 
-        The best was picked after looking, so the limit allows for every ordered pair of rates.
+        The best was picked after looking, so the limit allows for every ordered pair of the rates still in the
+        contest. They leave it one at a time, the clearest loser first.
         """
         from scipy.special import stdtrit
 
-        count, best = len(self.curves), self.best
+        best = self.best
         if self.buckets < 2:
             return list(self.curves)
-        limit = stdtrit(self.buckets - 1, 1 - FALSE_ALARMS / max(count * (count - 1), 1))
-        return [curve for curve in self.curves if abs(curve.loss - best.loss) <= limit * curve.error]
+        left = sorted(self.curves, key=lambda curve: abs(curve.loss - best.loss) / (curve.error or 1e-300))
+        while len(left) > 1:
+            limit = stdtrit(self.buckets - 1, 1 - FALSE_ALARMS / (len(left) * (len(left) - 1)))
+            if abs(left[-1].loss - best.loss) <= limit * left[-1].error:
+                break
+            left.pop()
+        return [curve for curve in self.curves if curve in left]
 
     @property
     def cheapest_tie(self) -> Curve:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.errors import counted, warn
 from shrinkboost.model.path import RatePath
+from shrinkboost.selection.comparison import path_of
 from shrinkboost.selection.race import DEPTHS, Race, given_shape, pilot_rate
 from shrinkboost.selection.rates import RateSearch, Searched
-from shrinkboost.selection.trial import Folds, Trial, Trials, path_of
+from shrinkboost.selection.trial import Folds, Trial, Trials
 
 _PLAIN_RATE = 0.1  # where no held-out rows can choose one
 _RATE_FOR_TEN_FOLDS = 0.06  # if they are affordable at this rate, more rows a fold pay better than a lower one

@@ -36,6 +36,12 @@ class _ByLoss:
     def replicates(self, trial: Trial) -> NDArray:
         return trial.replicates
 
+    def by_fold(self, trial: Trial) -> list[float]:
+        sums = [
+            fold.bucket_sums(forest).sum(axis=1) for fold, forest in zip(trial.folds.each, trial.forests, strict=True)
+        ]
+        return [float(loss / weight) for loss, weight in sums]
+
     def value(self, trial: Trial, forests: Sequence[Forest]) -> float:
         loss, weight = trial.bucket_sums(forests).sum(axis=1)
         return float(loss / weight)
@@ -57,7 +63,7 @@ class _ByMetric:
     def __init__(self, metric: Metric, task: Task, folds: Folds) -> None:
         targets, buckets = zip(*(fold.held_out_rows() for fold in folds.each), strict=True)
         weights = None if targets[0].weight is None else np.concatenate([each.weight for each in targets])
-        self.metric, self._task, self._folds = metric, task, folds
+        self.metric, self._task, self._folds, self._targets = metric, task, folds, targets
         self._target, self._buckets = (
             Target(np.concatenate([each.y for each in targets]), weights),
             np.concatenate(buckets),
@@ -82,6 +88,10 @@ class _ByMetric:
         scores = np.hstack([each.scores for each in self._scored(trial.forests)])
         return self.metric.leaving_each_out(self._task, self._target, scores, self._buckets)
 
+    def by_fold(self, trial: Trial) -> list[float]:
+        pairs = zip(self._targets, self._scored(trial.forests), strict=True)
+        return [self.metric.of(self._task, target, rows.scores) for target, rows in pairs]
+
     def value(self, trial: Trial, forests: Sequence[Forest]) -> float:
         return self.of(self._scored(forests))
 
@@ -91,6 +101,21 @@ def _checked(rates: Any) -> list[float]:
     if not listed or not all(map(SHARE.accepts, listed)):
         raise SettingError(f"Each of the rates must be {SHARE.words}; they are {rates!r}.")
     return sorted(map(float, listed), reverse=True)
+
+
+def path_of(trials: Sequence[Trial], task: Task) -> RatePath:
+    """For a fit's own trials, of several rates on the same folds."""
+    trials = sorted(trials, key=lambda trial: -trial.rate)
+    best, first = min(trials, key=lambda trial: trial.loss), trials[0].folds.each[0].first_round
+    curves = [Curve(t.rate, first + np.arange(len(t.curve)), t.curve, t.best, 0.0, t.falling) for t in trials]
+    return _with_errors(RatePath(tuple(curves), task.loss.metric, best.folds.words, 0), trials, _ByLoss())
+
+
+def _with_errors(path: RatePath, trials: Sequence[Trial], judge: Any) -> RatePath:
+    replicates, by_fold = (np.array([each(trial) for trial in trials]) for each in (judge.replicates, judge.by_fold))
+    errors = paired_errors(replicates, path.curves.index(path.best), by_fold).tolist()
+    curves = tuple(replace(curve, error=error) for curve, error in zip(path.curves, errors, strict=True))
+    return replace(path, curves=curves, buckets=replicates.shape[1])
 
 
 def compare_rates(trials: Trials, rates: Sequence[float] | None, metric: Metric | None, shape: Shape) -> RatePath:
@@ -117,15 +142,12 @@ def compare_rates(trials: Trials, rates: Sequence[float] | None, metric: Metric 
         )
         curves.append(Curve(rate, np.arange(len(losses)), losses, trial.best, 0.0, falling, trial.seconds))
         done.append(trial)
-    replicates = np.array([judge.replicates(trial) for trial in done])
     name, higher = (metric.name, metric.higher_is_better) if metric else (rows.task.loss.metric, False)
-    path = RatePath(tuple(curves), name, folds.words, replicates.shape[1], higher_is_better=higher)
-    best = done[winner := path.curves.index(path.best)]
+    path = _with_errors(RatePath(tuple(curves), name, folds.words, 0, higher_is_better=higher), done, judge)
+    best = done[path.curves.index(path.best)]
     what_if = [
         (rate, judge.value(best, [replace(each, rates=np.full(best.best, rate)) for each in best.forests]))
         for rate in best.rate * _WHAT_IF
         if rate <= 1
     ]
-    errors = paired_errors(replicates, winner).tolist()
-    curves = [replace(curve, error=error) for curve, error in zip(curves, errors, strict=True)]
-    return replace(path, curves=tuple(curves), what_if=np.array(what_if).T)
+    return replace(path, what_if=np.array(what_if).T)

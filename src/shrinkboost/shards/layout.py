@@ -31,15 +31,10 @@ class Layout(NamedTuple):
 
     def room(self, count: int) -> NDArray[np.int64]:
         """Room for `count` histograms."""
-        return _aligned(count, self.size * 8).view(np.int64)
-
-    def row_room(self, rows: int) -> NDArray[np.uint8]:
-        """Room for codes row by row. A little padding, where it is enough, keeps a row within its cache lines."""
-        width = len(self.features)
-        padded = -(-width // 64) * 64 if width > 64 else 1 << (width - 1).bit_length()
-        return _aligned(rows, padded if padded <= 1.25 * width else width)
+        return aligned(count, self.size * 8).view(np.int64)
 
 
-def _aligned(lines: int, width: int) -> NDArray[np.uint8]:
+def aligned(lines: int, width: int) -> NDArray[np.uint8]:
+    """Room that starts on a cache line."""
     spare = np.empty(lines * width + 64, np.uint8)
     return spare[-spare.ctypes.data % 64 :][: lines * width].reshape(lines, width)

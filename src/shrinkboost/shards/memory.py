@@ -10,7 +10,7 @@ from shrinkboost.losses.target import Target
 from shrinkboost.machine.team import ALONE, Crew
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import BLOCK
-from shrinkboost.shards import growing, measuring
+from shrinkboost.shards import growing, histograms, measuring
 from shrinkboost.shards.layout import Layout
 from shrinkboost.shards.protocol import RESIDUAL_SIDE, SIZES, Direction, Objective
 
@@ -24,14 +24,13 @@ class BinnedRows:
 
     target: Target
     by_feature: NDArray[np.uint8]
-    by_row: NDArray[np.uint8]  # in the layout's order
+    by_row: histograms.RowCodes
     layout: Layout
     first_row: int = 0  # among all shards' rows
 
     @classmethod
     def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew, first_row: int = 0) -> "BinnedRows":
-        by_row = layout.row_room(len(target))
-        growing.transpose(crew, by_feature, layout.features, by_row)
+        by_row = histograms.RowCodes.of(by_feature, len(target), layout, crew)
         return cls(target, by_feature, by_row, layout, first_row)
 
 
@@ -92,9 +91,8 @@ class MemoryShard(MemoryScores):
         growing.split(self._crew, nodes, first, last, depth, self._codes, self._members, self._spans, rows)
 
     def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
-        layout = self._binned.layout
-        growing.accumulate(
-            self._wide_crew, jobs, depth, self._binned.by_row, len(layout.features), layout.starts, self._packed,
+        histograms.accumulate(
+            self._wide_crew, jobs, depth, *self._binned.by_row, self._packed,
             self._members, self._spans, room, self._spares, self._owed,
         )  # fmt: skip
 

@@ -1,0 +1,219 @@
+"""Codes stored row by row, and the kernel that adds rows to histograms from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.lanes import as_bits, load, lowest_bit, splat, store
+from shrinkboost.machine.pointers import Pointer, at, prefetch, scratch
+from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
+from shrinkboost.model.tree import BLOCK
+from shrinkboost.shards.growing import AHEAD
+from shrinkboost.shards.layout import TILE, Layout, aligned
+
+_RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
+_LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes the speed, never the sums
+_SPARSE_SHARE, _SPARSE_LANES = 0.25, 32  # a sparse tile's codes are unusual at most so often; fewer lanes do not pay
+_WORD = 64
+
+
+class Sparse(NamedTuple):
+    """The tiles in which most rows have each feature's usual code. A row lists only where else it adds."""
+
+    row_starts: NDArray[np.int64]
+    places: NDArray[np.uint32]
+    tiles: NDArray[np.int64]  # where each begins and ends in a histogram
+    usual: NDArray[np.int64]  # (tiles, TILE): the place of each lane's usual code, or -1 past the last feature
+
+
+class RowCodes(NamedTuple):
+    dense: NDArray[np.uint8]  # (rows, lanes and padding)
+    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, and its count of lanes
+    sparse: Sparse | None
+
+    @classmethod
+    def of(cls, by_feature: NDArray, rows: int, layout: Layout, crew: Crew) -> "RowCodes":
+        tile_of = np.arange(len(layout.features)) // TILE
+        lanes, thin, sparse = np.bincount(tile_of), np.zeros(len(layout.starts) - 1, bool), None
+        if len(tile_of) >= _SPARSE_LANES and rows:
+            seen = np.sort(by_feature[:, : rows : -(-rows // _LOOKED_AT)], kind="stable")[layout.features]
+            usual = seen[:, seen.shape[1] // 2]  # a code that most rows have is their median
+            thin = np.bincount(tile_of, (seen != usual[:, None]).mean(axis=1)) <= _SPARSE_SHARE * lanes
+            thin &= lanes[thin].sum() >= _SPARSE_LANES
+            sparse = _sparse(by_feature, rows, layout, usual, thin, crew) if thin.any() else None
+        features = layout.features[~thin[tile_of]]
+        width = len(features)  # a little padding, where it is enough, keeps a row within its cache lines
+        padded = -(-width // 64) * 64 if width > 64 else 1 << (width - 1).bit_length()
+        dense = aligned(rows, padded if padded <= 1.25 * width else width)
+        _transpose(crew, by_feature, features, dense)
+        return cls(dense, np.c_[layout.starts[:-1], lanes][~thin], sparse)
+
+
+def _sparse(by_feature: NDArray, rows: int, layout: Layout, usual: NDArray, thin: NDArray, crew: Crew) -> Sparse:
+    lane = np.flatnonzero(thin[np.arange(len(usual)) // TILE])
+    firsts = layout.starts[lane // TILE] + lane % TILE
+    lines, ends = np.c_[layout.features[lane], usual[lane], firsts], np.zeros(rows + 1, np.int64)
+    _list_unusual(crew, by_feature, lines, ends[1:], np.empty(0, np.uint32))
+    row_starts = ends.cumsum()
+    places = np.empty(row_starts[-1] + 1, np.uint32)
+    _list_unusual(crew, by_feature, lines, row_starts[:-1].copy(), places)
+    usual_places = np.r_[firsts + usual[lane] * np.int64(TILE), np.full(-len(lane) % TILE, -1)].reshape(-1, TILE)
+    return Sparse(row_starts, places, np.c_[layout.starts[:-1], layout.starts[1:]][thin], usual_places)
+
+
+@kernel
+def _list_unusual(crew: Crew, by_feature: NDArray, lines: NDArray, ends: NDArray, places: NDArray) -> None:
+    """Move a row's end on for each unusual code, and note its place there, unless `places` is empty."""
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    start, stop = own_range(crew, len(ends))
+    while start < stop:
+        count, end = min(BLOCK, stop - start), at(ends, start)
+        for line in range(len(lines)):
+            codes, usual, first = (
+                at(by_feature, lines[line, 0] * by_feature.shape[1] + start),
+                lines[line, 1],
+                lines[line, 2],
+            )
+            for word in range(-(-count // _WORD)):
+                unusual = ~as_bits(load(codes, word * _WORD, _WORD) == usual)
+                unusual &= (1 << count % _WORD) - 1 if word == count // _WORD else -1
+                while unusual:
+                    i, unusual = word * _WORD + lowest_bit(unusual), unusual & (unusual - 1)
+                    if len(places):
+                        at(places, 0)[end[i]] = first + codes[i] * TILE
+                    end[i] += 1
+        start += count
+    return None
+
+
+@kernel
+def _transpose(crew: Crew, by_feature: NDArray, features: NDArray, by_row: NDArray) -> None:
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    start, stop = own_range(crew, len(by_row))
+    while start < stop:
+        count = min(BLOCK, stop - start)
+        for lane in range(len(features)):
+            source, target = at(by_feature, features[lane] * by_feature.shape[1] + start), at(by_row, lane)
+            for i in range(count):
+                target[(start + i) * by_row.shape[1]] = source[i]
+        start += count
+    return None
+
+
+@inlined
+def _add_four(tile: Pointer, codes: Pointer, lane: int, value: int) -> None:
+    a, b, c, d = codes[lane], codes[lane + 1], codes[lane + 2], codes[lane + 3]
+    tile[a * TILE + lane] += value
+    tile[b * TILE + lane + 1] += value
+    tile[c * TILE + lane + 2] += value
+    tile[d * TILE + lane + 3] += value
+
+
+@inlined
+def _add_rows(
+    tile: Pointer, lanes: int, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
+) -> None:
+    for i in range(count):
+        prefetch(codes, rows[i + AHEAD] * width + lanes - 1)
+        prefetch(codes, rows[i + AHEAD] * width)
+        prefetch(packed, rows[i + AHEAD])
+        value, own = packed[rows[i]], at(codes, rows[i] * width)
+        if lanes >= 4:
+            _add_four(tile, own, 0, value)
+        if lanes >= 8:
+            _add_four(tile, own, 4, value)
+        if lanes >= 12:
+            _add_four(tile, own, 8, value)
+        if lanes == 16:
+            _add_four(tile, own, 12, value)
+        if lanes & 1:
+            tile[own[lanes - 1] * TILE + lanes - 1] += value
+        if lanes & 2:
+            tile[own[lanes & 12] * TILE + (lanes & 12)] += value
+            tile[own[(lanes & 12) + 1] * TILE + (lanes & 12) + 1] += value
+
+
+@inlined
+def _add_sparse_rows(histogram: Pointer, sparse: Sparse, packed: Pointer, rows: Pointer, count: int) -> int:
+    """Returns the rows' total."""
+    starts, places, total = at(sparse.row_starts, 0), at(sparse.places, 0), 0
+    for i in range(count):
+        prefetch(starts, rows[i + AHEAD])
+        prefetch(packed, rows[i + AHEAD])
+        prefetch(places, starts[rows[i + AHEAD // 2]])
+        value = packed[rows[i]]
+        total += value
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            histogram[places[entry]] += value
+    return total
+
+
+@inlined
+def _fill_usual(histogram: Pointer, sparse: Sparse, total: int) -> None:
+    """A usual code gets whatever part of the total the feature's other codes did not."""
+    others = scratch(TILE, np.int64)
+    for tile in range(len(sparse.tiles)):
+        sums = splat(0, TILE)
+        for code in range(sparse.tiles[tile, 0] // TILE, sparse.tiles[tile, 1] // TILE):
+            sums += load(histogram, code * TILE, TILE)
+        store(others, 0, sums)
+        for lane in range(TILE):
+            if sparse.usual[tile, lane] >= 0:
+                histogram[sparse.usual[tile, lane]] = total - others[lane]
+
+
+@kernel
+def accumulate(
+    crew: Crew, jobs: NDArray, depth: int, by_row: NDArray, tiles: NDArray, sparse: Sparse | None, packed: NDArray,
+    members: NDArray, spans: NDArray, room: NDArray, spares: NDArray, owed: NDArray,
+) -> None:  # fmt: skip
+    """Lay the jobs' rows end to end, and give each share an equal stretch.
+
+    A share that comes in partway through a job adds to its spare histogram, and notes in `owed` the
+    slot that the spare is added to at the end.
+    """
+    width, size, listed = by_row.shape[1], room.shape[1], at(members, depth % 2 * members.shape[1])
+    if is_whole(crew):
+        share_out(crew, this_call())
+        for share in range(1, crew[2]):
+            spare, histogram = at(spares, share * size), at(room, owed[share] * size)
+            for i in range(size // TILE if owed[share] >= 0 else 0):
+                store(histogram, i * TILE, load(histogram, i * TILE, TILE) + load(spare, i * TILE, TILE))
+        return None
+    adds = width if sparse is None else width + 20 + len(sparse.places) // len(by_row)
+    clearing = 1 + size // (4 * adds)  # what it costs, in rows
+    length = len(jobs) * clearing
+    for job in range(len(jobs)):
+        for share in range(len(spans)):
+            length += spans[share, jobs[job, 0], 1] - spans[share, jobs[job, 0], 0]
+    begin, end = own_range(crew, length)
+    reached, owed[crew[1]] = 0, -1
+    for job in range(len(jobs)):
+        histogram, cleared, total = at(room, jobs[job, 1] * size), False, 0
+        opens = begin <= reached < end
+        reached += clearing
+        for share in range(len(spans)):
+            first, last = spans[share, jobs[job, 0], 0], spans[share, jobs[job, 0], 1]
+            start, stop = first + max(begin - reached, 0), min(last, first + end - reached)
+            reached += last - first
+            if not cleared and (opens or start < stop):
+                if not opens:
+                    histogram, owed[crew[1]] = at(spares, crew[1] * size), jobs[job, 1]
+                for i in range(size // TILE):
+                    store(histogram, i * TILE, splat(0, TILE))
+                cleared = True
+            while start < stop:
+                count = min(_RUN, stop - start)
+                for tile in range(len(tiles)):
+                    own, codes = at(histogram, tiles[tile, 0]), at(by_row, tile * TILE)
+                    _add_rows(own, tiles[tile, 1], codes, width, at(packed, 0), at(listed, start), count)
+                if sparse is not None:
+                    total += _add_sparse_rows(histogram, sparse, at(packed, 0), at(listed, start), count)
+                start += count
+        if sparse is not None and cleared:
+            _fill_usual(histogram, sparse, total)
+    return None
