@@ -56,8 +56,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=100)
     repeats = parser.parse_args().repeats
     for rows, rate, groups in ((2000, 0.15, None), (2000, 0.5, None), (10_000, 0.4, None), (2000, 0.15, 200)):
-        print(
-            f"{rows} rows, rate {rate}, groups {groups}: {false_alarms(repeats, rows, rate, groups)} alarms in {repeats}"
-        )
+        alarms = false_alarms(repeats, rows, rate, groups)
+        print(f"{rows} rows, rate {rate}, groups {groups}: {alarms} alarms in {repeats}", flush=True)
     rival, told = power(repeats // 4)
     print(f"rate {rival}, 2% worse than 0.1: told apart {told} times in {repeats // 4}")

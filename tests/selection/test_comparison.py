@@ -111,9 +111,18 @@ def test_verdict_names_ties_edges_and_falling_curves():
     assert made((0.4, 10, 0.9, 0.0), (0.1, 40, 0.8, 0.01), higher_is_better=True).best_rate == 0.4
 
 
-def test_one_rate_under_several_seeds_is_a_tie():
-    found = rate_path(BoostRegressor(subsample=0.6, max_depth=3), *draw(0), [0.3] * 4)
-    assert len({curve.loss for curve in found.curves}) == len(found.ties) == 4
+def test_one_rate_under_several_seeds_is_seldom_called_different():
+    model = BoostRegressor(subsample=0.6, max_depth=3, n_jobs=1)
+    paths = [rate_path(model, *draw(seed, 600), [0.3] * 4) for seed in range(30)]
+    assert all(len({curve.loss for curve in each.curves}) == 4 for each in paths)
+    assert sum(len(each.ties) < 4 for each in paths) <= 2
+
+
+def test_errors_grow_when_folds_scatter_more_than_the_rows_explain():
+    replicates = leaving_each_out(np.random.default_rng(0).normal(size=(2, 30)), np.ones(30))
+    by_fold = np.array([[0.0] * 4, [-3, -1, 1, 3]])
+    assert paired_errors(replicates, 0, by_fold)[1] == pytest.approx(by_fold[1].std(ddof=1) / 2)
+    assert paired_errors(replicates, 0, by_fold / 100)[1] == paired_errors(replicates, 0)[1]
 
 
 @pytest.mark.parametrize("options", [{"rates": []}, {"rates": [0.1, 2]}, {"rates": [0]}, {"metric": "auc"}])
