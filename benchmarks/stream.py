@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from shrinkboost import StreamClassifier, StreamRegressor, load
+from shrinkboost import StreamClassifier, StreamRegressor
 from shrinkboost.data import svmlight
 
 ROWS = 500_000
@@ -96,20 +97,41 @@ def write_rows(X, y, ours, theirs):
 
 
 def files(folder):
-    """Whole processes, start-up and saving included. The loss is each one's own, on rows not yet learnt from."""
-    print("input | Vowpal Wabbit | shrinkboost | ratio | our log loss")
+    """From file to saved model: first as calls within this process, then as whole commands."""
+    from vowpalwabbit import Workspace
+
+    print(
+        "input | Vowpal Wabbit, call | shrinkboost, call | ratio | Vowpal Wabbit, command | shrinkboost, command | ratio"
+    )
     for name, columns in SHAPES.items():
         ours, theirs = Path(folder, f"{columns}.{'csv' if columns == 50 else 'svm'}"), Path(folder, f"{columns}.vw")
         if not ours.exists():
             write_rows(*synthetic(columns), ours, theirs)
-        target, model = [] if svmlight.is_svmlight(ours) else ["--target", "y"], Path(folder, "model.sb")
-        flags = ["--loss_function", "logistic", "--quiet", "-b", str(max(18, columns.bit_length() - 1))]
-        commands = (
-            [sys.executable, "-m", "vowpalwabbit", "-d", theirs, "-f", Path(folder, "model.vw"), *flags],
-            [*STREAM, ours, *target, "-o", model, "--max-iter", "1", "--no-shuffle"],
+        target, model, bits = (
+            None if svmlight.is_svmlight(ours) else "y",
+            Path(folder, "model"),
+            columns.bit_length() - 1,
         )
-        slow, fast = (seconds(lambda c=c: subprocess.run(c, check=True, capture_output=True), 3) for c in commands)
-        print(f"{name} | {slow:.2f} | {fast:.2f} | {slow / fast:.1f}x | {load(model).path_.best.loss:.4f}", flush=True)
+        flags = [
+            "-d",
+            str(theirs),
+            "-f",
+            str(model),
+            "--loss_function",
+            "logistic",
+            "--quiet",
+            "-b",
+            str(max(18, bits)),
+        ]
+        one_pass = [ours, *(["--target", target] if target else []), "-o", model, "--max-iter", "1", "--no-shuffle"]
+        calls = (
+            lambda: Workspace(arg_list=flags).finish(),  # noqa: B023
+            lambda: StreamClassifier(max_iter=1, shuffle=False).fit(ours, target).save(model),  # noqa: B023
+            partial(subprocess.check_output, [sys.executable, "-m", "vowpalwabbit", *flags]),
+            partial(subprocess.check_output, [*STREAM, *one_pass]),
+        )
+        times = np.reshape([seconds(call, 3) for call in calls], (2, 2))
+        print(name, *(f"{slow:.2f} | {fast:.2f} | {slow / fast:.1f}x" for slow, fast in times), sep=" | ", flush=True)
 
 
 def memory(folder):

@@ -27,7 +27,9 @@ class StreamSettings(CommonSettings):
     scale: bool = setting(True, FLAG, "Learn each column's centre and scale on the way, and guard against outliers.")
     average: bool = setting(True, FLAG, "Predict with an average of the weights, in which later ones count for more.")
     batch_size: int = setting(1, whole(1, 1 << 20), "Rows whose mean gradient makes one update.")
-    alpha: float = setting(0.0, NOT_NEGATIVE, "Strength of the penalty, beside the mean loss.")
+    alpha: float | str = setting(
+        "auto", AUTO | NOT_NEGATIVE, "Strength of the penalty. Auto is 0, or L2 of 1 / rows for a classifier's epochs."
+    )
     l1_ratio: float = setting(
         0.0, _FRACTION, "The penalty's share of L1: 0 is L2, 1 is L1, and between is elastic net."
     )
@@ -48,12 +50,18 @@ class StreamSettings(CommonSettings):
     @property
     def plain(self) -> bool:
         """Whether this is textbook SGD, with none of the extras."""
-        extras = self.scale or self.average or self.batch_size > 1 or (self.alpha and self.l1_ratio)
+        extras = self.scale or self.average or self.batch_size > 1 or self.penalties[0]
         return not (extras or self.learning_rate == "auto" or self.schedule == "adaptive")
 
     @property
     def read_as_text(self) -> list[Key]:
         return [*self.roles().categorical, *(() if self.text_features is None else self.text_features)]
+
+    @property
+    def penalties(self) -> tuple[float, float]:
+        """L1 and L2, beside each row's loss."""
+        alpha = 0.0 if self.alpha == "auto" else float(self.alpha)
+        return alpha * float(self.l1_ratio), alpha * (1 - float(self.l1_ratio))
 
     @property
     def decay(self) -> float:

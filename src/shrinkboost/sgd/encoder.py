@@ -13,17 +13,9 @@ from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import table_lines, without_blanks
 from shrinkboost.sgd.batch import Batch
 from shrinkboost.sgd.learner import Coefficients
+from shrinkboost.sgd.transposing import by_rows
 
 _NONE = -1
-_BLOCK_CELLS = 1 << 14  # turned from columns into rows at a time, within the first-level cache
-
-
-def _by_rows(columns: NDArray) -> NDArray:
-    """A C-ordered copy of a matrix in any other order."""
-    rows, step = np.empty(columns.shape, columns.dtype), max(_BLOCK_CELLS // max(columns.shape[1], 1), 16)
-    for first in range(0, len(rows), step):
-        rows[first : first + step] = columns[first : first + step]
-    return rows
 
 
 def _parts(matrix: Any) -> tuple[NDArray, NDArray, NDArray]:
@@ -64,13 +56,13 @@ class Encoder:
         """The number columns, dense or sparse as the first batch was."""
         if cells.matrix is None:
             columns = [cells.columns[index] for index in self._number_columns.tolist()]
-            matrix = np.stack(columns).T if columns else np.empty((cells.rows, 0), np.float32)
+            matrix = by_rows(columns) if columns else np.empty((cells.rows, 0), np.float32)
         else:
             matrix = cells.matrix[:, self._number_columns] if self.task.schema.categories else cells.matrix
         if not isinstance(matrix, np.ndarray):
             return matrix.toarray() if self.dense else matrix
         if self.dense:
-            return matrix if matrix.flags.c_contiguous else _by_rows(matrix)
+            return by_rows(matrix.T) if np.isfortran(matrix) else np.ascontiguousarray(matrix)
         from scipy.sparse import csr_array
 
         return csr_array(matrix)
@@ -169,7 +161,7 @@ def _entries(rows: int, extras: list[tuple], dtype: np.dtype, own: tuple | None 
     An extra is its count in each row, or None for one in each, and its slots in the order of the rows.
     """
     if own is None and all(counts is None for counts, _ in extras):
-        slots = _by_rows(np.stack([slots for _, slots in extras]).T).ravel() if extras else np.empty(0, np.int32)
+        slots = by_rows([slots for _, slots in extras]).ravel() if extras else np.empty(0, np.int32)
         return np.arange(rows + 1) * len(extras), slots, np.ones(len(slots), dtype)
     groups = [(np.ones(rows, np.int64) if counts is None else counts, slots, 1) for counts, slots in extras]
     groups = groups if own is None else [(np.diff(own[0]), own[1][: own[0][-1]], own[2][: own[0][-1]]), *groups]

@@ -55,7 +55,7 @@ class LaneLearner(Learner):
         outputs, settings = self.loss.outputs, self.settings
         super().__post_init__()
         self.waiting: Batch | None = None
-        self.slots = Slots(outputs, credited=bool(settings.alpha and settings.l1_ratio))
+        self.slots = Slots(outputs, credited=settings.penalties[0] > 0)
         self.start, self.gains, self.guard = np.zeros(outputs), np.ones(outputs), np.zeros(3)
         self.losses, self.weights = np.zeros((BUCKETS, LANES)), np.zeros(BUCKETS)
         self.moving, self.tallied = np.zeros((outputs, 2, LANES)), np.zeros(1)
@@ -150,7 +150,6 @@ class LaneLearner(Learner):
         settings, loss, slots = self.settings, self.loss, self.slots
         size, outputs = min(settings.batch_size if out is _NO_SCORES else 1, len(batch)), loss.outputs
         bend = float(self.damped and loss.formula not in _UNBENT)
-        penalties = float(settings.alpha * settings.l1_ratio), float(settings.alpha * (1 - settings.l1_ratio))
         rule = Rule(
             loss.formula,
             size,
@@ -158,7 +157,7 @@ class LaneLearner(Learner):
             bool(settings.average),
             bend,
             self.damped / loss.link.largest_leaf,
-            *penalties,
+            *settings.penalties,
         )
         ends = batch.starts if size == 1 else np.append(batch.starts[:-1:size], batch.starts[-1])
         entries = int((ends[1:] - ends[:-1]).max()) + size * len(slots.centres) + 2 * LINE
@@ -191,6 +190,17 @@ class LaneLearner(Learner):
             self.tallied += count - passed_over
             if self.rows == self.next_review:
                 self._review()
+
+    def start_epoch(self) -> None:
+        """Rows seen again could drive the weights of classes that never overlap without limit, so those decay.
+
+        The automatic penalty weighs as one row in each epoch, so a single step can take all of it.
+        """
+        settings = self.settings
+        if settings.alpha == "auto" and settings.scale and self.classes is not None and self.updates:
+            pace = self.mean_weight * self.updates**-settings.decay / settings.batch_size
+            lagging = mass.py_func(self.updates) * settings.average  # type: ignore[attr-defined]
+            self.slots.decay(np.outer(self.gains * pace, self.ladder.rates), settings.schedule == "adaptive", lagging)
 
     def race_again(self) -> None:
         self.ladder, self.racing, self.floor_sum = self.ladder.afresh(), True, 0.0

@@ -68,6 +68,9 @@ class Learner:
         """A learner to read from, which reflects all rows so far. This one does not change."""
         return self
 
+    def start_epoch(self) -> None:
+        """Called between one epoch and the next."""
+
     def race_again(self) -> None:
         """After epochs judged on held-out rows, go back to judging each row before learning from it."""
         self.racing = True

@@ -140,7 +140,7 @@ class PlainLearner(Learner):
             self.updates,
             self.rate,
             settings.decay,
-            float(settings.alpha),
+            settings.penalties[1],
             float(settings.fit_intercept),
         )
         sound = _descend(batch.for_kernel(), self.lines, self.running, (*rule, learning), loss.parameter_array, room)
@@ -157,7 +157,7 @@ class PlainLearner(Learner):
             after.lines = np.vstack([matrix.T @ after.lines[:-1], after.lines[-1]])
             after.lines[:-1, -1] += shift * self.settings.fit_intercept
             after.classes, after.loss = batch.classes, loss
-        least_factor = self.running[0] * max(1 - self.settings.alpha * self.rate, 0) ** len(batch)
+        least_factor = self.running[0] * max(1 - self.settings.penalties[1] * self.rate, 0) ** len(batch)
         places = touched(batch, slots) if least_factor > 2 * _FOLD_BELOW else slice(None)
         before = after.lines.copy() if isinstance(places, slice) else after.lines.take(places, axis=1)
         if after._run(batch, learning=True) is None:

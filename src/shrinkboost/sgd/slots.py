@@ -11,6 +11,7 @@ from shrinkboost.sgd.batch import Batch
 from shrinkboost.sgd.learner import Coefficients, restore_like
 from shrinkboost.sgd.scaling import COUNT, LANES, LINE, MOMENTS, SETTLED, SQUARES, SUM, Scales
 
+_IN_CACHE = 2048  # slots
 _REMEMBERED = 1 << 23  # rows; float32 cannot count far past this
 
 
@@ -110,6 +111,18 @@ class Slots:
             self.lines[-1] += mean * self.lines[self.block_slots[place]]
             self.centres[place] += mean / self.units[place]
             squares[place], sums[place] = max(squares[place] - mean * sums[place], squares[place] / 100), 0
+
+    def decay(self, steps: NDArray, adaptive: bool, lagging: float) -> None:
+        """One step down half the summed squares of the scaled weights. `steps` is (outputs, LANES)."""
+        counts = self.moments[:-1, COUNT].copy()
+        counts[self.block_slots[:-1]] = self.block[COUNT, : len(self.block_slots) - 1]
+        paces = (1 / np.sqrt(np.maximum(counts, 1)) if adaptive else np.ones_like(counts))[:, None, None]
+        for first in range(0, len(counts), _IN_CACHE):
+            own = paces[first : first + _IN_CACHE] * steps.astype(np.float32)
+            lines = self.lines[first : first + len(own)]
+            change = lines[..., :LANES] * (own / (1 + own))
+            lines[..., :LANES] -= change
+            lines[..., LANES:] -= change * lagging
 
     def forget(self) -> None:
         if self.rows >= _REMEMBERED:

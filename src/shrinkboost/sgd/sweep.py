@@ -152,6 +152,7 @@ def sweep(
                 for k in range(outputs):
                     store(out, (row * outputs + k) * LANES, load(scores, k * LINE + LANES, LANES))
                 continue
+            fetch_ahead(rows, row, scales.moments, weights.lines)
             store(labels, 0, splat(y[row], LINE))
             evaluate_block(rule.formula, weights.parameters, labels, scores, terms, count, LINE)
             weight, bucket = row_weights[row] if len(row_weights) else 1.0, (counted_rows + row) % BUCKETS
@@ -170,7 +171,6 @@ def sweep(
             store(tally.losses, bucket * LANES, losses)
             tally.weights[bucket] += weight
             keep_moments(scales, entries, first, end)
-            fetch_ahead(rows, row, scales.moments, weights.lines)
             kept += 1
             ends[kept] = end
         for member in range(kept):

@@ -77,6 +77,8 @@ class Epochs:
     def _run(self, epochs: int, judged: bool, may_stop: bool) -> bool:
         settings, left_out = self.stream.settings, self.judge.share if self.judge and judged else 0.0
         while self.epoch < epochs:
+            if self.epoch and not self.place:
+                self.learner.start_epoch()
             parts = self.spool.parts(self.epoch, left_out, settings.batch_size)
             for batch in itertools.islice(parts, self.place, None):
                 self.stream.learn(self.encoder, weigh_classes(batch, self.factors))
