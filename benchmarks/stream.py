@@ -100,9 +100,7 @@ def files(folder):
     """From file to saved model: first as calls within this process, then as whole commands."""
     from vowpalwabbit import Workspace
 
-    print(
-        "input | Vowpal Wabbit, call | shrinkboost, call | ratio | Vowpal Wabbit, command | shrinkboost, command | ratio"
-    )
+    print("input | calls: Vowpal Wabbit | shrinkboost | ratio | commands: Vowpal Wabbit | shrinkboost | ratio")
     for name, columns in SHAPES.items():
         ours, theirs = Path(folder, f"{columns}.{'csv' if columns == 50 else 'svm'}"), Path(folder, f"{columns}.vw")
         if not ours.exists():

@@ -111,7 +111,7 @@ def test_svmlight_from_file_to_predictions(tmp_path):
     (data := tmp_path / "a.svm").write_text("+1 1:2 3:1\n-1 2:1\n" * 200)
     (tmp_path / "b.svm").write_text("0 1:2 9:5\n0 2:1\n")
     assert "Classifying" in run(data, "-o", tmp_path / "a.sb", "--test", data).output
-    np.testing.assert_array_equal(load(tmp_path / "a.sb").predict(np.eye(4)[1:3]), [1, -1])
+    np.testing.assert_array_equal(load(tmp_path / "a.sb").predict(tmp_path / "b.svm"), [1, -1])
 
 
 def test_inputs_are_not_overwritten(tmp_path):

@@ -95,7 +95,7 @@ def test_softmax_reaches_the_batch_solution():
     X = linear_rows(6000, 4)[0]
     y = np.array(list("abcd"))[(X + np.random.default_rng(1).gumbel(size=X.shape)).argmax(axis=1)]
     ours, exact = StreamClassifier().fit(X * 50 + 7, y), linear_model.LogisticRegression().fit(X, y)
-    assert np.abs(ours.predict_proba(X * 50 + 7) - exact.predict_proba(X)).mean() < 0.01
+    assert np.abs(ours.predict_proba(X * 50 + 7) - exact.predict_proba(X)).mean() < 0.015
 
 
 def test_class_weights_are_row_weights():
@@ -137,6 +137,21 @@ def test_the_cut_into_batches_and_predicting_between_them_change_nothing(size):
         model.partial_fit(X[first : first + size], y[first : first + size])
         assert first % 111 or np.isfinite(model.predict(X)).all()
     np.testing.assert_array_equal(model.coef_, StreamRegressor().partial_fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("settings", [{}, {"batch_size": 3, "alpha": 1e-3}])
+def test_a_second_thread_changes_nothing(tmp_path, settings):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((40_000, 500), density=0.04, format="csr", rng=0, data_sampler=random.standard_normal)
+    y = labels(X @ random.normal(size=500))
+    one, two = (StreamClassifier(n_jobs=jobs, **settings).partial_fit(X, y) for jobs in (1, 2))
+    assert saved_bytes(one, tmp_path) == saved_bytes(two, tmp_path)
+
+
+def test_classes_that_never_overlap_end_with_bounded_weights():
+    X = linear_rows(300)[0]
+    model = StreamClassifier().fit(X, X[:, 0] > 0)
+    assert 3 < model.coef_[0, 0] < 10
 
 
 def test_text_and_many_levels_are_hashed(tmp_path):

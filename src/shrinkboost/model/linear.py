@@ -60,7 +60,7 @@ class LinearModel(Model):
 
     def coefficients(self) -> NDArray:
         """(terms, outputs): the numbers' slopes, each category's levels and buckets, then the terms of blanks."""
-        slopes = np.delete(self.slopes, list(self.tables), axis=0)
+        slopes = np.delete(self.slopes, list(self.tables), axis=0) if self.tables else self.slopes
         blanks = [
             self.tables[i][BLANK] if i in self.tables else self.blank_terms[i]
             for i in np.flatnonzero(self.blanks).tolist()

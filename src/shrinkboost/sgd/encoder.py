@@ -122,10 +122,11 @@ class Encoder:
         """The weights as `LinearModel` holds them. What training never met counts as the column's mean."""
         weights, numbers, count = found.weights, self.numbers, len(self.task.schema.columns)
         terms = weights * found.means[:, None]
-        slopes, blank_terms, means = (np.zeros((count, weights.shape[1])) for _ in range(3))
-        blanks, tables = np.zeros(count, bool), {}
-        places: Any = self._number_columns if self.tables else slice(None)
-        slopes[places], blank_terms[places], means[places] = weights[:numbers], terms[:numbers], terms[:numbers]
+        slopes, means, blanks, tables = weights[:numbers], terms[:numbers], np.zeros(count, bool), {}
+        if self.tables:
+            slopes, means = np.zeros((2, count, weights.shape[1]))
+            slopes[self._number_columns], means[self._number_columns] = weights[:numbers], terms[:numbers]
+        blank_terms = means.copy() if self.slots > numbers else means
         for number, slot in self.blank_slots.items():
             index = self._number_columns[number]
             blank_terms[index], blanks[index] = weights[number] * found.fills[number] + weights[slot], True

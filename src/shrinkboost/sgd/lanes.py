@@ -1,6 +1,7 @@
 """The learner with eight lanes: it runs the sweep, and reviews the lanes and the scales as the rows go by."""
 
 import copy
+import operator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from shrinkboost.errors import DataError, counted
 from shrinkboost.losses import formulas, links
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Statistics, Target
+from shrinkboost.machine.team import ALONE, Crew, Team, thread_count
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.path import RatePath, leaving_each_out
 from shrinkboost.sgd import warmup
@@ -21,10 +23,12 @@ from shrinkboost.sgd.learner import RUNAWAY, Coefficients, Diverged, Learner, re
 from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.sgd.scaling import LANES, LINE
 from shrinkboost.sgd.slots import Slots
-from shrinkboost.sgd.sweep import BUCKETS, Rule, Tally, Weights, mass, sweep
+from shrinkboost.sgd.sweep import AHEAD, BUCKETS, Job, Rule, Tally, Weights, mass, sweep
 
 _KEPT = 0.75  # the share of the tallies that outlasts a review
 _REVIEW_GAP = 256, 1 << 20  # rows; within these bounds, a quarter of those seen
+_CHUNK_ENTRIES = 8192  # prepared at a time, so that they stay in cache
+_WORTH_A_THREAD = 8 << 20  # bytes of rows
 _UNBENT = (formulas.PINBALL, formulas.HINGE)
 _NO_SCORES = np.empty((0, 1, LANES))
 
@@ -146,42 +150,44 @@ class LaneLearner(Learner):
         if np.isfinite(gains).all():
             self.gains = gains / self.mean_weight
 
-    def _sweep(self, batch: Batch, out: NDArray) -> int:
+    def _job(self, batch: Batch, out: NDArray, batch_size: int) -> Job:
+        padded, starts, outputs = len(self.slots.centres), batch.starts, self.loss.outputs
+        usual = int(starts[-1] - starts[0]) // len(batch) + len(self.slots.block_slots)
+        chunk = min((_CHUNK_ENTRIES // usual // batch_size + 1) * batch_size, len(batch))
+        ends = starts[::chunk].tolist()
+        sparse = max(map(operator.sub, [*ends[1:], int(starts[-1])], ends))
+        size = sparse + chunk * len(self.slots.block_slots) + AHEAD + 2 * LINE
+        room = np.empty((2, 3, size), np.int32), np.empty((2, 6, size), np.float32), np.zeros(padded)
+        more = np.empty((4, outputs, LINE)), np.empty((batch_size, outputs, LINE), np.float32)
+        return Job(batch.for_kernel(), out, chunk, self.updates, self.slots.rows, self.mean_weight, *room, *more)
+
+    def _sweep(self, batch: Batch, out: NDArray, crew: Crew = ALONE) -> int:
+        """Returns how many rows were passed over."""
         settings, loss, slots = self.settings, self.loss, self.slots
-        size, outputs = min(settings.batch_size if out is _NO_SCORES else 1, len(batch)), loss.outputs
-        bend = float(self.damped and loss.formula not in _UNBENT)
-        rule = Rule(
-            loss.formula,
-            size,
-            settings.decay,
-            bool(settings.average),
-            bend,
-            self.damped / loss.link.largest_leaf,
-            *settings.penalties,
-        )
-        ends = batch.starts if size == 1 else np.append(batch.starts[:-1:size], batch.starts[-1])
-        entries = int((ends[1:] - ends[:-1]).max()) + size * len(slots.centres) + 2 * LINE
-        room = (
-            np.zeros(entries, np.int32),
-            np.zeros((4, entries), np.float32),
-            np.zeros(4 * outputs * LINE + len(slots.centres)),
-            np.empty(size * outputs * LINE, np.float32),
-            np.zeros(size + 1, np.int64),
-        )
+        size = min(int(settings.batch_size) if out is _NO_SCORES else 1, len(batch))
+        bend, caution = float(self.damped and loss.formula not in _UNBENT), self.damped / loss.link.largest_leaf
+        rule = Rule(loss.formula, size, settings.decay, bool(settings.average), bend, caution, *settings.penalties)
         weights = Weights(slots.lines, slots.credits, self.start, self.ladder.rates, self.gains, loss.parameter_array)
         scales = slots.scales(bool(settings.scale), settings.schedule == "adaptive")
-        tally, clock = Tally(self.losses, self.weights, self.moving), (self.updates, slots.rows, self.mean_weight)
-        return sweep(batch.for_kernel(), scales, weights, rule, tally, clock, room, out)
+        tally = Tally(self.losses, self.weights, self.moving, np.zeros(1, np.int64))
+        sweep(crew, self._job(batch, out, size), scales, weights, rule, tally)
+        return int(tally.passed_over[0])
 
     def _run(self, batch: Batch) -> None:
         if self.settings.scale and self.classes is None:
             y = clipped_y(batch.target, self.guard)
             self.clipped += int(np.count_nonzero(y != batch.target.y))
             batch = batch.with_y(y)
+        if batch.bytes < _WORTH_A_THREAD or thread_count(self.settings.n_jobs) == 1:
+            return self._run_between_reviews(batch, ALONE)
+        with Team(2) as team:
+            return self._run_between_reviews(batch, team.crew)
+
+    def _run_between_reviews(self, batch: Batch, crew: Crew) -> None:
         done = 0
         while done < len(batch):
             rows = batch.part(done, done + self.next_review - self.rows)
-            count, passed_over = len(rows), self._sweep(rows, _NO_SCORES)
+            count, passed_over = len(rows), self._sweep(rows, _NO_SCORES, crew)
             if self.loss.link == links.LOG and self.racing:
                 self.floor_sum += float(rows.target.weighted(self.loss.floor(rows.target.y)).sum())
             self.rows, self.slots.rows, done = self.rows + count, self.slots.rows + count, done + count

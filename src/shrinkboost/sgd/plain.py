@@ -62,11 +62,11 @@ def _add(rows: tuple, row: int, weights: Pointer, last_slot: int, step: float) -
 def _fetch_ahead(rows: tuple, row: int, weights: NDArray) -> None:
     """Ask for a later row's weights. Called while this row's loss is being worked out, it takes no time of its own."""
     starts, slots = at(rows[1], min(row + 2, len(rows[0]) - 1)), at(rows[2], 0)
-    for entry in range(starts[0], starts[1]):
-        prefetch(weights, slots[entry])
-    for entry in range(starts[0], starts[1], 8):
+    for entry in range(starts[0], min(starts[1], len(rows[2]) - 7), 8):
         prefetch(rows[3], entry + 256)
         prefetch(slots, entry + 256)
+        for i in range(8):
+            prefetch(weights, slots[entry + i])
     for i in range(0, rows[0].shape[1], 8):
         prefetch(rows[0], (row + 8) * rows[0].shape[1] + i)
 

@@ -21,17 +21,32 @@ SETTLED = 100  # values, after which a slot's scale is trusted
 _YOUNG = 100.0  # until then, a square counts for at most this many mean squares
 _WILD = 10_000.0  # a square is wild past this many mean squares, or past all the earlier ones together
 _LENIENCE = 100.0  # a row that only judges keeps values this many times wilder, as a prediction would
+_AHEAD = 96  # entries between a prefetch and its use
 _SLACK = 64  # times the floor, within which no square is unusual
 
 
 class Entries(NamedTuple):
-    """Room for the entries of the rows in one update: a pointer to each property."""
+    """Prepared rows: a pointer to each property of their entries, and of the rows. The intercept ends each row."""
 
     slot: Pointer
     value: Pointer
     direction: Pointer
     count_: Pointer
     squares: Pointer
+    shrunk: Pointer  # at 0 a count; then the entries whose weights must shrink before their row is scored
+    keep: Pointer  # the share that each of those keeps
+    ends: Pointer  # 0, then where each row's entries end
+    reach: Pointer  # how far a unit step moves each row's own score; negative for a row to pass over
+
+
+@inlined
+def entries_in(whole: NDArray, real: NDArray, turn: int) -> Entries:
+    """The room for one of two chunks. `whole` is (2, 3, size) and `real` is (2, 6, size)."""
+    size = whole.shape[2]
+    ints, floats = at(whole, (turn & 1) * 3 * size), at(real, (turn & 1) * 6 * size)
+    direction, count, squares = at(floats, size), at(floats, 2 * size), at(floats, 3 * size)
+    shrunk, keep, ends, reach = at(ints, size), at(floats, 4 * size), at(ints, 2 * size), at(floats, 5 * size)
+    return Entries(ints, floats, direction, count, squares, shrunk, keep, ends, reach)
 
 
 class Scales(NamedTuple):
@@ -52,7 +67,7 @@ class Scales(NamedTuple):
 
 
 @inlined
-def _tame(entries: Entries, i: int, weights: NDArray, learning: bool) -> bool:
+def _tame(entries: Entries, i: int, learning: bool) -> bool:
     """Draw in a value that is far past its slot's scale. Returns whether to pass over its row.
 
     While the scale rests on few values it is the scale that was wrong, and the weights that it made too large shrink.
@@ -62,15 +77,14 @@ def _tame(entries: Entries, i: int, weights: NDArray, learning: bool) -> bool:
     limit = np.sqrt(most * squares) * (1 if learning else _LENIENCE)
     value = entries.value[i] = min(max(entries.value[i], -limit), limit)
     if count < SETTLED and learning:
-        keep = np.sqrt(squares * (count + 1) / (count * (squares + value * value)))
-        line = at(weights, entries.slot[i] * weights.shape[1] * LINE)
-        for k in range(weights.shape[1]):
-            store(line, k * LINE, load(line, k * LINE, LINE) * keep)
+        place = entries.shrunk[0] = entries.shrunk[0] + 1
+        entries.shrunk[place] = i
+        entries.keep[place] = np.sqrt(squares * (count + 1) / (count * (squares + value * value)))
     return count >= SETTLED
 
 
 @inlined
-def _admit(scales: Scales, weights: NDArray, entries: Entries, i: int, learning: bool) -> tuple[Lanes, bool]:
+def _admit(scales: Scales, entries: Entries, i: int, learning: bool) -> tuple[Lanes, bool]:
     """Tame and count a line of entries, which come with their slots' earlier moments, and set their directions.
 
     Returns how far a unit step along each moves the row's own score, and whether to pass over the row.
@@ -82,7 +96,7 @@ def _admit(scales: Scales, weights: NDArray, entries: Entries, i: int, learning:
     if unusual:
         store(entries.value, i, value)
         while unusual:
-            wild |= _tame(entries, i + lowest_bit(unusual), weights, learning)
+            wild |= _tame(entries, i + lowest_bit(unusual), learning)
             unusual &= unusual - 1
         value = load(entries.value, i, LINE)
     count, squares = where(value * value > 0, count + 1, count), fused(value, value, squares)
@@ -100,88 +114,74 @@ def _admit(scales: Scales, weights: NDArray, entries: Entries, i: int, learning:
 def _gather_sparse(rows: tuple, row: int, moments: NDArray, entries: Entries, first: int) -> int:
     start, stop = at(rows[1], row)[0], at(rows[1], row)[1]
     slots, values, last_slot = at(rows[2], start - first), at(rows[3], start - first), np.uint32(len(moments) - 1)
-    end = first + stop - start
+    end, coming = first + stop - start, at(slots, min(_AHEAD, len(rows[2]) - stop))
     for i in range(first, end):
+        prefetch(moments, coming[i] * MOMENTS)
         slot = min(np.uint32(slots[i]), last_slot)
         own = at(moments, np.int64(slot) * MOMENTS)
-        entries.slot[i], entries.value[i], entries.count_[i], entries.squares[i] = (
-            slot,
-            values[i],
-            own[COUNT],
-            own[SQUARES],
-        )
-    store(entries.value, end, splat(np.float32(0), LINE))
-    store(entries.squares, end, splat(np.float32(0), LINE))
+        entries.slot[i], entries.value[i] = slot, values[i]
+        entries.count_[i], entries.squares[i] = own[COUNT], own[SQUARES]
+    for i in range(first, end, 8):
+        prefetch(values, i + 4 * _AHEAD)
+        prefetch(slots, i + 4 * _AHEAD)
     return end
 
 
 @inlined
 def _gather_block(rows: tuple, row: int, scales: Scales, raw: Pointer, entries: Entries, first: int, end: int) -> None:
-    """Its values come from the dense matrix, or else from among the sparse entries."""
+    """Write it at `end`. Its values come from the dense matrix, or else from among the sparse entries."""
     width, padded, block = rows[0].shape[1], len(scales.centres), len(scales.block_slots)
     given = at(rows[0], row * width)
+    for i in range(0, width, 8):
+        prefetch(given, 8 * width + i)
     for i in range(width):
         raw[i] = given[i]
     if width < block - 1:
         for i in range(0, padded, LINE):
             store(raw, i, splat(0.0, LINE))
-        raw[block - 1], values = 1.0, at(rows[3], at(rows[1], row)[0] - first - padded)
-        for i in range(first + padded, end, LINE):
+        store(entries.squares, end, splat(np.float32(0), LINE))
+        values = at(rows[3], at(rows[1], row)[0] - first)
+        for i in range(first, end, LINE):
             members = true_lanes(load(entries.squares, i, LINE) < 0)
             while members:
                 entry, members = i + lowest_bit(members), members & (members - 1)
                 raw[np.int64(-1 - entries.squares[entry])] += values[entry]
-    for i in range(0, padded, LINE):
+    for i in range(0, padded, LINE):  # the intercept's raw value is 0, and its centre -1
         centred = (load(raw, i, LINE) - load(scales.centres, i, LINE)) * load(scales.units, i, LINE)
-        store(entries.value, first + i, convert(centred, np.float32))
-        store(entries.count_, first + i, load(scales.block, i, LINE))
-        store(entries.squares, first + i, load(scales.block, padded + i, LINE))
+        store(entries.value, end + i, convert(centred, np.float32))
+        store(entries.count_, end + i, load(scales.block, i, LINE))
+        store(entries.squares, end + i, load(scales.block, padded + i, LINE))
+    store(entries.value, end + padded, splat(np.float32(0), LINE))  # the row's last line may reach past the padding
+    store(entries.count_, end + padded, splat(np.float32(0), LINE))
     for i in range(block):
-        entries.slot[first + i] = scales.block_slots[i]
+        entries.slot[end + i] = scales.block_slots[i]
 
 
 @inlined
-def gather(
-    rows: tuple, row: int, scales: Scales, weights: NDArray, raw: Pointer, entries: Entries, first: int, learning: bool
-) -> tuple[int, float, bool]:
-    """Write a row's entries at `first`: the padded block, then the sparse ones.
-
-    Returns their end, how far a unit step moves the row's own score, and whether to pass over the row.
-    """
-    end = _gather_sparse(rows, row, scales.moments, entries, first + len(scales.centres))
-    _gather_block(rows, row, scales, raw, entries, first, end)
-    reach, wild = splat(np.float32(0), LINE), False
-    for i in range(first, end, LINE):
-        own_reach, own_wild = _admit(scales, weights, entries, i, learning)
-        reach, wild = reach + own_reach, wild | own_wild
-    return end, np.float64(total(reach)), wild
-
-
-@inlined
-def keep_moments(scales: Scales, entries: Entries, first: int, end: int) -> None:
-    padded = len(scales.centres)
-    for i in range(0, padded, LINE):
-        store(scales.block, i, load(entries.count_, first + i, LINE))
-        store(scales.block, padded + i, load(entries.squares, first + i, LINE))
-        store(
-            scales.block,
-            2 * padded + i,
-            load(scales.block, 2 * padded + i, LINE) + load(entries.value, first + i, LINE),
-        )
-    for i in range(first + padded, end):
+def _keep_moments(scales: Scales, entries: Entries, first: int, middle: int) -> None:
+    for i in range(first, middle):
         own = at(scales.moments, entries.slot[i] * MOMENTS)
         own[COUNT], own[SQUARES], own[SUM] = entries.count_[i], entries.squares[i], own[SUM] + entries.value[i]
+    padded = len(scales.centres)
+    for i in range(0, padded, LINE):
+        sums = at(scales.block, SUM * padded + i)
+        store(scales.block, i, load(entries.count_, middle + i, LINE))
+        store(scales.block, padded + i, load(entries.squares, middle + i, LINE))
+        store(sums, 0, load(sums, 0, LINE) + load(entries.value, middle + i, LINE))
 
 
 @inlined
-def fetch_ahead(rows: tuple, row: int, moments: NDArray, weights: NDArray) -> None:
-    """Ask for a later row's slots. Called while this row's loss is being worked out, it takes no time of its own."""
-    starts, slots, width = at(rows[1], min(row + 2, len(rows[0]) - 1)), at(rows[2], 0), weights.shape[1] * LINE
-    for entry in range(starts[0], starts[1]):
-        prefetch(moments, slots[entry] * MOMENTS)
-        prefetch(weights, slots[entry] * width)
-    for entry in range(starts[0], starts[1], 8):
-        prefetch(rows[3], entry)
-        prefetch(slots, entry + 256)
-    for i in range(0, rows[0].shape[1], 8):
-        prefetch(rows[0], (row + 4) * rows[0].shape[1] + i)
+def prepare(rows: tuple, lead: int, count: int, scales: Scales, raw: Pointer, entries: Entries, learning: bool) -> None:
+    """Fill `entries` for `count` rows from `lead` on. It reads no weight, so it can run ahead of the learning."""
+    end = entries.ends[0] = entries.shrunk[0] = 0
+    for member in range(count):
+        first = end
+        middle = _gather_sparse(rows, lead + member, scales.moments, entries, first)
+        _gather_block(rows, lead + member, scales, raw, entries, first, middle)
+        end, reach, wild = middle + len(scales.block_slots), splat(np.float32(0), LINE), False
+        for i in range(first, end, LINE):
+            own_reach, own_wild = _admit(scales, entries, i, learning)
+            reach, wild = reach + own_reach, wild | own_wild
+        entries.ends[member + 1], entries.reach[member] = end, -1 if wild else total(reach)
+        if learning:
+            _keep_moments(scales, entries, first, middle)

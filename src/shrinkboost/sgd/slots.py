@@ -64,7 +64,7 @@ class Slots:
         if slots < (size := len(self.lines)):
             return
         earlier = self.large()
-        self._allocate(max(slots + 1, size * 3 // 2), self.lines.shape[1])
+        self._allocate(max(slots + slots // 64 + 1, size * 3 // 2), self.lines.shape[1])
         for old, new in zip(earlier, self.large(), strict=True):
             if len(old):
                 new[: size - 1], new[-1] = old[:-1], old[-1]
@@ -76,7 +76,7 @@ class Slots:
         members = list(range(opening.dense.shape[1])) or list(filled)
         self._make_block(np.array([*members, len(self.lines) - 1]))
         self._mark_block()
-        self.units[: len(members)], self.units[len(members)] = 1, has_intercept
+        self.units[: len(members)], self.units[len(members)], self.centres[len(members)] = 1, has_intercept, -1
         for place, slot in enumerate(members):
             if slot in filled:
                 values = warmup.tempered(filled[slot])

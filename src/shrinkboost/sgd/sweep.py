@@ -14,10 +14,12 @@ from shrinkboost.machine.functions import exp, log
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lane_math import fused, joined, magnitude
 from shrinkboost.machine.lanes import Lanes, convert, load, splat, store, where
-from shrinkboost.machine.pointers import Pointer, at, scratch
-from shrinkboost.sgd.scaling import LANES, LINE, Entries, Scales, fetch_ahead, gather, keep_moments
+from shrinkboost.machine.pointers import Pointer, at, prefetch, scratch
+from shrinkboost.machine.team import Crew, is_whole, share_out, this_call
+from shrinkboost.sgd.scaling import LANES, LINE, Entries, Scales, entries_in, prepare
 
 BUCKETS = 32  # rows take turns among them, for the errors of paired differences
+AHEAD = 96  # entries between a prefetch and its use
 _MASS_UNIT = 1e-6  # keeps lags within float32 from the first row to the trillionth
 
 
@@ -49,6 +51,23 @@ class Tally(NamedTuple):
     losses: NDArray[np.float64]  # (BUCKETS, LANES), of the averaged weights
     weights: NDArray[np.float64]  # (BUCKETS,)
     moving: NDArray[np.float64]  # (outputs, 2, LANES): the loss and the squared gradient, of the moving weights
+    passed_over: NDArray[np.int64]  # (1,): rows with a wild value, which are in no sum
+
+
+class Job(NamedTuple):
+    """Rows to learn from; or, if `out` has room, (rows, outputs, LANES), only to score. The rest is working room."""
+
+    rows: tuple
+    out: NDArray[np.float64]
+    chunk: int  # rows prepared at a time: a multiple of the batch size
+    updates: int  # so far
+    counted: int  # the rows so far that the moments count
+    mean_weight: float
+    whole: NDArray[np.int32]
+    real: NDArray[np.float32]
+    raw: NDArray[np.float64]  # (padded block,)
+    scores: NDArray[np.float64]  # (4, outputs, LINE): moving then averaged scores, and the loss's three terms at them
+    steps: NDArray[np.float32]  # (batch size, outputs, LINE)
 
 
 @inlined
@@ -76,24 +95,32 @@ def _dot(lines: Pointer, width: int, entries: Entries, first: int, end: int) -> 
 @inlined
 def _step(lines: Pointer, width: int, entries: Entries, first: int, end: int, step: Lanes) -> None:
     for i in range(first, end):
+        prefetch(lines, entries.slot[i + AHEAD] * width)
         line = at(lines, entries.slot[i] * width)
         store(line, 0, fused(entries.direction[i], step, load(line, 0, LINE)))
 
 
 @inlined
 def _penalise(
-    weights: Weights, rule: Rule, entries: Entries, first: int, end: int, pace: float, rows: float, lagging: float
+    weights: Weights,
+    rule: Rule,
+    scales: Scales,
+    entries: Entries,
+    member: int,
+    pace: float,
+    rows: float,
+    lagging: float,
 ) -> None:
     """A slot that has a value once in m rows takes m rows' penalty each time, so the others need no visit.
 
     L1 that a weight at 0 could not take is kept as credit, which holds it at exactly 0 through the noise of later rows.
     """
     outputs, rates = len(weights.start), convert(load(weights.rates, 0, LANES), np.float32)
-    for i in range(first, end):
+    for i in range(entries.ends[member], entries.ends[member + 1] - 1):  # the intercept goes free
         value = entries.value[i]
         if value == 0:
             continue
-        size = entries.squares[i] / entries.count_[i]
+        size = max(entries.squares[i] / entries.count_[i], scales.floor) if scales.scaled else 1.0
         share = pace * entries.direction[i] / value * max(1.0, rows / entries.count_[i])
         for k in range(outputs):
             place, step = (entries.slot[i] * outputs + k) * LINE, rates * (share * weights.gains[k])
@@ -108,84 +135,109 @@ def _penalise(
             store(weights.lines, place, joined(new, load(weights.lines, place + LANES, LANES) + (new - old) * lagging))
 
 
-@kernel
-def sweep(
-    rows: tuple, scales: Scales, weights: Weights, rule: Rule, tally: Tally, clock: tuple, room: tuple, out: NDArray
-) -> int:
-    """Learn from the rows; or, if `out` has room, only put their scores there, (rows, outputs, LANES).
+@inlined
+def _shrink(lines: NDArray, entries: Entries, done: int, end: int) -> int:
+    """Carry out the shrinking that entries before `end` ask for. `done` counts the requests that are behind."""
+    while done < entries.shrunk[0] and entries.shrunk[done + 1] < end:
+        done += 1
+        line = at(lines, entries.slot[entries.shrunk[done]] * lines.shape[1] * LINE)
+        for k in range(lines.shape[1]):
+            store(line, k * LINE, load(line, k * LINE, LINE) * entries.keep[done])
+    return done
 
-    `clock` has the updates so far, the rows that the moments count, and the mean row weight. Returns how many rows
-    were passed over for a wild value.
-    """
-    dense, y, row_weights, offsets = rows[0], at(rows[4], 0), rows[5], rows[6]
-    updates, counted_rows, mean_weight = clock
-    slots, floats, doubles, steps, ends = room
-    size, learning, outputs, block = floats.shape[1], len(out) == 0, len(weights.start), len(scales.block_slots)
-    entries = Entries(at(slots, 0), at(floats, 0), at(floats, size), at(floats, 2 * size), at(floats, 3 * size))
-    scores, terms, raw = at(doubles, 0), at(doubles, outputs * LINE), at(doubles, 4 * outputs * LINE)
-    labels, halves = scratch(LINE, np.float64), scratch(LINE, np.float32)
-    width, rates, passed_over = outputs * LINE, load(weights.rates, 0, LANES), 0
-    raw[block - 1], count = 1.0, weights.lines.shape[2]  # LLVM would unroll a constant count, and not vectorise it
-    for lead in range(0, len(dense), rule.batch_size):
-        members, end, kept = min(rule.batch_size, len(dense) - lead), 0, 0
+
+@inlined
+def _score(job: Job, row: int, weights: Weights, entries: Entries, member: int, unlag: float) -> None:
+    halves, offsets, outputs = scratch(LINE, np.float32), job.rows[6], len(weights.start)
+    for k in range(outputs):
+        lines = at(weights.lines, k * LINE)
+        store(halves, 0, _dot(lines, outputs * LINE, entries, entries.ends[member], entries.ends[member + 1]))
+        moving = convert(load(halves, 0, LANES), np.float64)
+        moving += weights.start[k] + (offsets[row] if len(offsets) else 0.0)
+        averaged = moving - convert(load(halves, LANES, LANES), np.float64) * unlag
+        store(job.scores, k * LINE, joined(moving, averaged))
+        if len(job.out):
+            store(job.out, (row * outputs + k) * LANES, averaged)
+
+
+@inlined
+def _plan_step(
+    job: Job,
+    row: int,
+    weights: Weights,
+    rule: Rule,
+    tally: Tally,
+    pace: float,
+    reach: float,
+    lagging: float,
+    steps: Pointer,
+) -> None:
+    """From the row's scores: tally its loss, and put each output's step in `steps`."""
+    labels, row_weights, outputs = scratch(LINE, np.float64), job.rows[5], len(weights.start)
+    weight, bucket = row_weights[row] if len(row_weights) else 1.0, (job.counted + row) % BUCKETS
+    terms, losses = at(job.scores, outputs * LINE), load(tally.losses, bucket * LANES, LANES)
+    store(labels, 0, splat(job.rows[4][row], LINE))
+    count = job.scores.shape[2]  # LLVM would unroll a constant count, and not vectorise it
+    evaluate_block(rule.formula, weights.parameters, labels, at(job.scores, 0), terms, count, LINE)
+    for k in range(outputs):
+        gradient = load(terms, (outputs + k) * LINE, LANES)
+        resistance = load(terms, (2 * outputs + k) * LINE, LANES) * rule.bend + magnitude(gradient) * rule.caution
+        rate = load(weights.rates, 0, LANES) * (weights.gains[k] * weight * pace)
+        step = (0 - rate) * gradient / (rate * reach * resistance + 1)
+        store(steps, k * LINE, convert(joined(step, step * lagging), np.float32))
+        own = joined(load(terms, k * LINE, LANES), gradient * gradient * weight)
+        store(tally.moving, k * LINE, fused(weight, own, load(tally.moving, k * LINE, LINE)))
+        losses = fused(weight, load(terms, k * LINE + LANES, LANES), losses)
+    store(tally.losses, bucket * LANES, losses)
+    tally.weights[bucket] += weight
+
+
+@inlined
+def _learn(
+    job: Job, lead: int, count: int, entries: Entries, scales: Scales, weights: Weights, rule: Rule, tally: Tally
+) -> None:
+    learning, width, shrunk = len(job.out) == 0, len(weights.start) * LINE, 0
+    updates = job.updates + lead // rule.batch_size * learning
+    for first in range(0, count, rule.batch_size):
+        last = min(first + rule.batch_size, count)
         lagging = mass(updates) if rule.averaged else 0.0
-        unlag = 1 / lagging if lagging else 0.0
         updates += learning
-        pace = (exp(-rule.power * log(max(updates, 1.0))) if rule.power else 1.0) / members
-        for row in range(lead, lead + members):
-            first = end
-            middle, after = first + block, first + len(scales.centres)
-            end, reach, wild = gather(rows, row, scales, weights.lines, raw, entries, first, learning)
-            if wild and learning:
-                keep_moments(scales, entries, first, end)
-                passed_over, end = passed_over + 1, first
+        pace = (exp(-rule.power * log(max(updates, 1.0))) if rule.power else 1.0) / (last - first)
+        for member in range(first, last):
+            shrunk = _shrink(weights.lines, entries, shrunk, entries.ends[member + 1])
+            _score(job, lead + member, weights, entries, member, 1 / lagging if lagging else 0.0)
+            if learning and entries.reach[member] >= 0:
+                reach, steps = entries.reach[member] * np.float64(last - first), at(job.steps, (member - first) * width)
+                _plan_step(job, lead + member, weights, rule, tally, pace, reach, lagging, steps)
+        for member in range(first, last if learning else first):
+            if not entries.reach[member] >= 0:
+                tally.passed_over[0] += 1
                 continue
-            for k in range(outputs):
-                lines = at(weights.lines, k * LINE)
-                store(halves, 0, _dot(lines, width, entries, first, middle) + _dot(lines, width, entries, after, end))
-                moving = convert(load(halves, 0, LANES), np.float64)
-                moving += weights.start[k] + (offsets[row] if len(offsets) else 0.0)
-                store(
-                    scores, k * LINE, joined(moving, moving - convert(load(halves, LANES, LANES), np.float64) * unlag)
-                )
-            if not learning:
-                for k in range(outputs):
-                    store(out, (row * outputs + k) * LANES, load(scores, k * LINE + LANES, LANES))
-                continue
-            fetch_ahead(rows, row, scales.moments, weights.lines)
-            store(labels, 0, splat(y[row], LINE))
-            evaluate_block(rule.formula, weights.parameters, labels, scores, terms, count, LINE)
-            weight, bucket = row_weights[row] if len(row_weights) else 1.0, (counted_rows + row) % BUCKETS
-            losses = load(tally.losses, bucket * LANES, LANES)
-            for k in range(outputs):
-                gradient = load(terms, (outputs + k) * LINE, LANES)
-                resistance = (
-                    load(terms, (2 * outputs + k) * LINE, LANES) * rule.bend + magnitude(gradient) * rule.caution
-                )
-                rate = rates * (weights.gains[k] * weight * pace)
-                step = (0 - rate) * gradient / (rate * (reach * members) * resistance + 1)
-                store(steps, (kept * outputs + k) * LINE, convert(joined(step, step * lagging), np.float32))
-                own = joined(load(terms, k * LINE, LANES), gradient * gradient * weight)
-                store(tally.moving, k * LINE, fused(weight, own, load(tally.moving, k * LINE, LINE)))
-                losses = fused(weight, load(terms, k * LINE + LANES, LANES), losses)
-            store(tally.losses, bucket * LANES, losses)
-            tally.weights[bucket] += weight
-            keep_moments(scales, entries, first, end)
-            kept += 1
-            ends[kept] = end
-        for member in range(kept):
-            first, end = ends[member], ends[member + 1]
-            middle, after = first + block, first + len(scales.centres)
-            for k in range(outputs):
-                lines, step32 = at(weights.lines, k * LINE), load(steps, (member * outputs + k) * LINE, LINE)
-                _step(lines, width, entries, first, middle, step32)
-                _step(lines, width, entries, after, end, step32)
+            for k in range(0, width, LINE):
+                step = load(job.steps, (member - first) * width + k, LINE)
+                _step(at(weights.lines, k), width, entries, entries.ends[member], entries.ends[member + 1], step)
             if rule.l1 or rule.l2:
-                for i in range(first, end):
-                    least = entries.count_[i] * scales.floor
-                    entries.squares[i] = max(entries.squares[i], least) if scales.scaled else entries.count_[i]
-                entries.value[middle - 1] = 0  # the intercept goes free
                 _penalise(
-                    weights, rule, entries, first, end, pace * mean_weight, counted_rows + lead + members, lagging
+                    weights, rule, scales, entries, member, pace * job.mean_weight, job.counted + lead + last, lagging
                 )
-    return passed_over
+
+
+@kernel
+def _turn(crew: Crew, turn: int, job: Job, scales: Scales, weights: Weights, rule: Rule, tally: Tally) -> None:
+    """Learn from one chunk and prepare the next. The two touch nothing in common, so a second thread can do one."""
+    if is_whole(crew):
+        return share_out(crew, this_call())
+    lead, rows = turn * job.chunk, len(job.rows[0])
+    if crew[1] == 0 and turn:
+        entries = entries_in(job.whole, job.real, turn - 1)
+        _learn(job, lead - job.chunk, min(job.chunk, rows - lead + job.chunk), entries, scales, weights, rule, tally)
+    if crew[1] == crew[2] - 1:
+        entries = entries_in(job.whole, job.real, turn)
+        prepare(job.rows, lead, min(job.chunk, rows - lead), scales, at(job.raw, 0), entries, len(job.out) == 0)
+    return None
+
+
+@kernel
+def sweep(crew: Crew, job: Job, scales: Scales, weights: Weights, rule: Rule, tally: Tally) -> None:
+    for turn in range(-(-len(job.rows[0]) // job.chunk) + 1):
+        _turn(crew, turn, job, scales, weights, rule, tally)
