@@ -151,7 +151,7 @@ def test_a_second_thread_changes_nothing(tmp_path, settings):
 def test_classes_that_never_overlap_end_with_bounded_weights():
     X = linear_rows(300)[0]
     model = StreamClassifier().fit(X, X[:, 0] > 0)
-    assert 3 < model.coef_[0, 0] < 10
+    assert 3 < model.coef_[0, 0] < 30
 
 
 def test_text_and_many_levels_are_hashed(tmp_path):

@@ -92,7 +92,10 @@ class Streaming(Estimator, StreamSettings):
 
     @model_.setter
     def model_(self, model: LinearModel) -> None:
-        self._learnt = model
+        if isinstance(learnt := vars(self).get("_learnt"), Stream) and model.slopes is learnt.model().slopes:
+            learnt.finished = model  # the same weights with new evidence, so the stream can go on
+        else:
+            self._learnt = model
 
     def save(self, path: Any) -> None:
         """Write the model, and all that more training needs, to one file. An earlier one stays whole if this fails."""

@@ -95,7 +95,12 @@ class Batch:
         by_row = [part for part in (target.y, target.weight, target.offset) if part is not None]
         require(all(part.shape == (rows,) and part.dtype == np.float64 for part in by_row), "bad waiting targets")
         require(self.dense.shape in ((rows, 0), (rows, numbers)) and self.values.shape == (count,), "bad waiting rows")
-        require(self.starts.shape == (rows + 1,) and (np.diff([0, *self.starts, count]) >= 0).all(), "bad row starts")
+        whole = (self.starts.dtype, self.slots.dtype) == (np.int64, np.int32)
+        require(whole and {self.dense.dtype.char, self.values.dtype.char} <= set("fd"), "bad waiting types")
+        require(all(np.isfinite(part).all() for part in by_row), "bad waiting targets")
+        require(self.classes is None or np.isin(target.y, range(len(self.classes))).all(), "bad waiting classes")
+        require(self.starts.shape == (rows + 1,) and self.starts[0] == 0 and self.starts[-1] == count, "bad row starts")
+        require((self.starts[1:] >= self.starts[:-1]).all(), "bad row starts")
         require(self.slots.ndim == 1 and ((self.slots >= 0) & (self.slots < slots)).all(), "bad waiting slots")
 
     def for_kernel(self) -> tuple[NDArray, ...]:

@@ -152,7 +152,9 @@ class Encoder:
         blank_slots = {int(number): int(slot) for number, slot in header["blank_slots"]}
         encoder = cls(task, bool(header["dense"]), int(header["slots"]), tables, blank_slots)
         highest = max([encoder.numbers - 1, *blank_slots.values(), *(table.max() for table in tables.values())])
-        require(highest < encoder.slots, "a slot lies outside its weights")
+        lowest = min([0, *blank_slots.values(), *(table.min() - _NONE for table in tables.values())])
+        require(lowest == 0 and highest < encoder.slots, "a slot lies outside its weights")
+        require(all(0 <= number < encoder.numbers for number in blank_slots), "a blank's column is out of range")
         return encoder
 
 

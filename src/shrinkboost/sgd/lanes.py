@@ -158,7 +158,7 @@ class LaneLearner(Learner):
         sparse = max(map(operator.sub, [*ends[1:], int(starts[-1])], ends))
         size = sparse + chunk * len(self.slots.block_slots) + AHEAD + 2 * LINE
         room = np.empty((2, 3, size), np.int32), np.empty((2, 6, size), np.float32), np.zeros(padded)
-        more = np.empty((4, outputs, LINE)), np.empty((batch_size, outputs, LINE), np.float32)
+        more = np.empty((4, outputs, LINE)), np.empty((batch_size, outputs, LINE), np.float32), np.zeros(1, np.int64)
         return Job(batch.for_kernel(), out, chunk, self.updates, self.slots.rows, self.mean_weight, *room, *more)
 
     def _sweep(self, batch: Batch, out: NDArray, crew: Crew = ALONE) -> int:

@@ -83,7 +83,9 @@ class Slots:
                 self.centres[place] = centre = (
                     values.mean() * has_intercept if np.ptp(values) else values[0] * has_intercept
                 )
-                spread = np.sqrt(np.mean((values - centre) ** 2))
+                spread = np.hypot.reduce(values - centre, initial=0) / np.sqrt(
+                    len(values)
+                )  # with no square to overflow
                 self.units[place] = 1 / (spread or abs(centre) or 1)
                 self.block[:SUM, place] = SETTLED * (spread > 0)
         if scaled:

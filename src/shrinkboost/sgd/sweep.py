@@ -68,6 +68,7 @@ class Job(NamedTuple):
     raw: NDArray[np.float64]  # (padded block,)
     scores: NDArray[np.float64]  # (4, outputs, LINE): moving then averaged scores, and the loss's three terms at them
     steps: NDArray[np.float32]  # (batch size, outputs, LINE)
+    turn: NDArray[np.int64]  # (1,)
 
 
 @inlined
@@ -223,21 +224,18 @@ def _learn(
 
 
 @kernel
-def _turn(crew: Crew, turn: int, job: Job, scales: Scales, weights: Weights, rule: Rule, tally: Tally) -> None:
-    """Learn from one chunk and prepare the next. The two touch nothing in common, so a second thread can do one."""
+def sweep(crew: Crew, job: Job, scales: Scales, weights: Weights, rule: Rule, tally: Tally) -> None:
+    """Each turn learns from one chunk and prepares the next. The two share nothing, so a second thread can do one."""
+    rows = len(job.rows[0])
     if is_whole(crew):
-        return share_out(crew, this_call())
-    lead, rows = turn * job.chunk, len(job.rows[0])
+        for turn in range(-(-rows // job.chunk) + 1):
+            job.turn[0] = turn
+            share_out(crew, this_call())
+        return
+    turn, lead = job.turn[0], job.turn[0] * job.chunk
     if crew[1] == 0 and turn:
         entries = entries_in(job.whole, job.real, turn - 1)
         _learn(job, lead - job.chunk, min(job.chunk, rows - lead + job.chunk), entries, scales, weights, rule, tally)
     if crew[1] == crew[2] - 1:
         entries = entries_in(job.whole, job.real, turn)
         prepare(job.rows, lead, min(job.chunk, rows - lead), scales, at(job.raw, 0), entries, len(job.out) == 0)
-    return None
-
-
-@kernel
-def sweep(crew: Crew, job: Job, scales: Scales, weights: Weights, rule: Rule, tally: Tally) -> None:
-    for turn in range(-(-len(job.rows[0]) // job.chunk) + 1):
-        _turn(crew, turn, job, scales, weights, rule, tally)

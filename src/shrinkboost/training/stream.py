@@ -10,7 +10,7 @@ from shrinkboost.data.examples import Given, Task
 from shrinkboost.data.schema import Roles, Schema
 from shrinkboost.data.values import as_numbers, level_name
 from shrinkboost.errors import DataError, ModelFileError, SettingError, warn
-from shrinkboost.model.container import Contents
+from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.settings.rules import restored
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
@@ -167,6 +167,8 @@ class Stream:
     def restore(self, encoder: Encoder, contents: Contents) -> None:
         self.encoder, self.learner = encoder, self.new_learner(encoder)
         self.learner.restore(part(contents, "learner"), encoder.slots)
+        waiting = getattr(self.learner, "waiting", None)
+        require(waiting is None or waiting.dense.shape[1] == encoder.numbers * encoder.dense, "bad waiting rows")
         self.order, self.warned = contents.array("order", np.float64, 6).copy(), bool(contents.header["warned"])
 
     @classmethod

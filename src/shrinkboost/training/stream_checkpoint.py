@@ -42,6 +42,7 @@ class Checkpoint:
                 if header.get("kind") != _KIND:
                     raise ModelFileError(f"{self.path} is not a stream's checkpoint. Name a file of its own.")
                 self.seed, self.rows, self._expected = int(header["seed"]), int(header["rows"]), header["checksum"]
+                container.require(self.seed >= 0, "its seed is negative")
                 if header["settings"] != self._settings:
                     raise self.foreign("settings")
 

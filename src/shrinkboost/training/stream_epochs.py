@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Task
 from shrinkboost.errors import counted, warn
-from shrinkboost.model.container import Contents
+from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.path import RatePath, path_contents, read_path
 from shrinkboost.sgd.encoder import Encoder
@@ -119,9 +119,9 @@ class Epochs:
         ladder = self.learner.ladder
         if self.epoch < 2 or self.learner.updates < min(_LEAST_UPDATES, 64 * self.learner.updates // self.epoch):
             return False
-        halfway = np.nanmin(ladder.losses[: _CHECKS.index(self.epoch) - (1 if self.epoch > 2 else 0)])
+        halfway = float(np.nanmin(ladder.losses[: _CHECKS.index(self.epoch) - (1 if self.epoch > 2 else 0)]))
         size = max(abs(halfway), _NEXT_TO_NOTHING * self.judge.constant_loss(self.learner.loss) if self.judge else 0)
-        return not halfway - ladder.standings.min() > self.stream.settings.tol * size
+        return not halfway - float(ladder.standings.min()) > self.stream.settings.tol * size
 
     def _choose(self) -> None:
         self.chosen, learner, judge = self.epoch, self.learner, self.judge
@@ -152,7 +152,8 @@ class Epochs:
         if judge.share and self.learner.rows >= self.chosen * self.spool.rows:
             reasons.append("The model was then fitted again on all rows.")
         model = replace(model, path=self.path, reasons=(*reasons, *self.learner.notes()))
-        if not judge.held_out:
+        sound = self.best_scores.shape == (self.learner.loss.outputs, len(judge.batch))  # they may come from a file
+        if not (judge.held_out and sound and np.isfinite(self.best_scores).all()):
             return model
         return with_evidence(model, self.encoder.decode(judge.batch), self.best_scores, judge.words, settings.n_jobs)
 
@@ -163,5 +164,8 @@ class Epochs:
     def restore(self, contents: Contents) -> None:
         self.begin()
         self.epoch, self.place, self.chosen = (int(contents.header[name]) for name in ("epoch", "place", "chosen"))
+        most = MAX_EPOCHS if self.stream.settings.max_iter == "auto" else int(self.stream.settings.max_iter)
+        in_range = 0 <= self.epoch <= most and 0 <= self.chosen <= most and 0 <= self.place <= self.spool.rows
+        require(in_range, "its place in the fit is out of range")
         self.learner.restore(part(contents, "learner"), self.encoder.slots)
         self.best_scores, self.path = contents.arrays["scores"], read_path(part(contents, "race"))
