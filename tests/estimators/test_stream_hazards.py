@@ -26,6 +26,27 @@ def test_raw_units_and_a_late_flag():
         np.testing.assert_allclose(rescaled.predict(X * factors), model.predict(X), atol=1e-4)
 
 
+def test_a_column_that_opens_blank():
+    X, scores = linear_rows(6000)
+    X[:1000, 0] = np.nan
+    model = in_batches(StreamRegressor(), X + 1e6, noisy(scores), 300)
+    np.testing.assert_allclose(model.coef_[:5], np.linspace(1, -1, 5), atol=0.06)
+
+
+def test_counts_that_open_with_zeros():
+    X, scores = linear_rows(20_000)
+    model = StreamRegressor(loss="poisson").partial_fit(X[:600], np.zeros(600))
+    model.partial_fit(X, np.random.default_rng(1).poisson(np.exp(scores / 2)))
+    np.testing.assert_allclose(model.coef_, np.linspace(0.5, -0.5, 5), atol=0.03)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_a_target_in_an_absurd_unit_is_refused(unit):
+    X, scores = linear_rows(1000)
+    with pytest.raises(DataError, match="Change its unit"):
+        StreamRegressor().partial_fit(X, scores * unit)
+
+
 def test_a_column_that_drifts():
     X, scores = linear_rows(50_000)
     X, y = np.c_[X, 1.7e9 + np.arange(50_000)], noisy(scores + np.arange(50_000) / 10_000)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shrinkboost.errors import DataError, counted
 from shrinkboost.losses import formulas, links
 from shrinkboost.losses.loss import Loss
-from shrinkboost.losses.target import Statistics, Target
+from shrinkboost.losses.target import Target
 from shrinkboost.machine.team import ALONE, Crew, Team, thread_count
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.path import RatePath, leaving_each_out
@@ -117,9 +117,9 @@ class LaneLearner(Learner):
     def _begin(self, opening: Batch) -> None:
         settings, target = self.settings, opening.target
         if settings.scale and self.classes is None:
-            self.guard = warmup.target_guard(target, self.loss)
+            self.guard = warmup.checked_guard(target, self.loss)
             target = Target(clipped_y(target, self.guard.copy()), target.weight, target.offset)
-        self.loss = self.loss.settled(Statistics(target.add_up))
+        self.loss = warmup.settled(target, self.loss)
         self.slots.lay_out(opening, self.numbers, settings.scale, settings.fit_intercept)
         if settings.scale:
             self.start = warmup.starting_scores(target, self.loss) * settings.fit_intercept
@@ -174,6 +174,8 @@ class LaneLearner(Learner):
         return int(tally.passed_over[0])
 
     def _run(self, batch: Batch) -> None:
+        if batch.dense.shape[1]:
+            self.slots.centre_latecomers(batch.dense)
         if self.settings.scale and self.classes is None:
             y = clipped_y(batch.target, self.guard)
             self.clipped += int(np.count_nonzero(y != batch.target.y))

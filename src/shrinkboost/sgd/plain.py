@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from shrinkboost.losses.formulas import evaluate_block
 from shrinkboost.losses.loss import Loss
-from shrinkboost.losses.target import Statistics
 from shrinkboost.machine.functions import exp, log
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lane_math import fused, total
 from shrinkboost.machine.lanes import Lanes, convert, load, splat, store
 from shrinkboost.machine.pointers import Pointer, at, multiply_add, prefetch
 from shrinkboost.model.container import Contents, require
+from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch
 from shrinkboost.sgd.learner import RUNAWAY, Coefficients, Diverged, Learner, regrouping, touched
 
@@ -151,7 +151,7 @@ class PlainLearner(Learner):
         after.running = self.running.copy()
         after._reserve(slots)
         if not self.rows:
-            after.loss = self.loss.settled(Statistics(batch.target.add_up))
+            after.loss = warmup.settled(batch.target, self.loss)
         if self.classes is not None and batch.classes is not None and len(batch.classes) > len(self.classes):
             matrix, shift = regrouping(self.classes, batch.classes, loss)
             after.lines = np.vstack([matrix.T @ after.lines[:-1], after.lines[-1]])

@@ -77,6 +77,8 @@ class Slots:
         self._make_block(np.array([*members, len(self.lines) - 1]))
         self._mark_block()
         self.units[: len(members)], self.units[len(members)], self.centres[len(members)] = 1, has_intercept, -1
+        if scaled and has_intercept:
+            self.centres[np.flatnonzero(~np.isfinite(opening.dense).any(axis=0))] = np.nan
         for place, slot in enumerate(members):
             if slot in filled:
                 values = warmup.tempered(filled[slot])
@@ -91,6 +93,12 @@ class Slots:
         if scaled:
             self.block[:SUM, len(members)] = SETTLED
             self.floor = warmup.least_mean_square(opening, numbers)
+
+    def centre_latecomers(self, dense: NDArray) -> None:
+        """A column that has been blank so far has NaN for a centre, until its first value takes that place."""
+        for place in np.isnan(self.centres).nonzero()[0].tolist():
+            if len(values := dense[np.isfinite(dense[:, place]), place]):
+                self.centres[place] = values[0]
 
     def regroup(self, matrix: NDArray) -> None:
         """Carry the weights over to new outputs, by a matrix that is (old, new)."""
@@ -140,7 +148,7 @@ class Slots:
             return np.where(weights == 0, 0, averages) if self._credited else averages
 
         weights, members, rows = averaged(self.lines[:slots]), self.block_slots[:-1], max(self.rows, 1)
-        centres, units = self.centres[: len(members)], self.units[: len(members)]
+        centres, units = np.nan_to_num(self.centres[: len(members)]), self.units[: len(members)]
         fills, means = np.zeros(slots), self.moments[:slots, SUM] / np.float64(rows)
         weights[members] *= units[:, None]
         fills[members], means[members] = centres, centres + self.block[SUM, : len(members)] / units / rows

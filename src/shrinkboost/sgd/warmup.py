@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.losses import links
+from shrinkboost.errors import DataError
+from shrinkboost.losses import formulas, links
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Statistics, Target
 from shrinkboost.sgd.batch import Batch
@@ -50,6 +51,22 @@ def target_guard(target: Target, loss: Loss) -> NDArray:
     gaps = target.weighted(target.y - centre)
     gaps = tempered(gaps[gaps != 0])
     return np.array([centre, len(gaps), gaps @ gaps])
+
+
+def checked_guard(target: Target, loss: Loss) -> NDArray:
+    """Under the identity link the weights are in the target's unit, which float32 must be able to hold."""
+    gaps = np.abs(target.y - np.median(target.y))
+    spread = np.median(gaps[gaps > 0]) if np.count_nonzero(gaps) > 2 else 1.0
+    if loss.link == links.IDENTITY and not 1e-20 < spread < 1e20:
+        raise DataError(
+            f"The target varies by about {spread:.1g}. Change its unit, to bring that within 1e-20 to 1e20."
+        )
+    return target_guard(target, loss)
+
+
+def settled(target: Target, loss: Loss) -> Loss:
+    """Only Huber's delta comes from the opening rows. Other losses must not judge the whole target by them."""
+    return loss.settled(Statistics(target.add_up)) if loss.formula == formulas.HUBER else loss
 
 
 def starting_scores(target: Target, loss: Loss) -> NDArray:
