@@ -76,7 +76,7 @@ def default_model(entry, threads):
 
 
 def intervals(folder, entries, threads, seed):
-    print("data set             test rows  covered   zeros  widest tenth over narrowest")
+    print("data set             test rows  covered   zeros  wide over narrow")
     for entry in entries:
         rows = pd.read_parquet(folder / f"{entry['name']}.parquet").sample(frac=1, random_state=seed)
         test, training = rows[: len(rows) // 5], rows[len(rows) // 5 :]

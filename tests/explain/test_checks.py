@@ -125,6 +125,14 @@ def test_new_rows_that_repeat_old_ones_are_still_test_rows(levels):
     assert all("test set" in model.checks(*drawn(seed)).source for seed in range(1, 20))
 
 
+def test_copies_within_a_group_add_no_certainty():
+    training, test = (rows.assign(holder=range(len(rows))) for rows in (TRAINING, TEST))
+    model, copied = BoostRegressor(**PLAIN, **COUNTS, groups="holder").fit(training, "claims"), pd.concat([test] * 4)
+    margin = model.checks(test, "claims").losses.margin
+    assert model.checks(copied, "claims").losses.margin == pytest.approx(margin)
+    assert model.checks(copied.drop(columns="holder"), "claims").losses.margin == pytest.approx(margin / 2, rel=1e-3)
+
+
 def test_the_evidence_survives_a_file_and_is_the_same_on_any_threads(tmp_path):
     models = [
         BoostRegressor(**COUNTS, learning_rate=0.3, max_depth=2, n_jobs=n).fit(TRAINING, "claims") for n in (1, 3)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Examples, Given
+from shrinkboost.data.schema import Roles
 from shrinkboost.errors import SettingError
 from shrinkboost.explain.bands import plain_columns, sample
 from shrinkboost.explain.checking import run_checks
@@ -93,7 +94,8 @@ class Trial:
     @classmethod
     def of(cls, model: Model, given: Given, n_jobs: int | None) -> "Trial":
         given.require_rows("check")
-        examples = model.task.examples(given)
+        groups = model.settings.get("groups")  # test rows need not have them
+        examples = model.task.examples(given, Roles(groups=groups if groups in given.table.names else None))
         return cls(model, examples, model.scores(examples.cells, examples.target.offset, n_jobs))
 
     @cached_property

@@ -11,7 +11,7 @@ from shrinkboost.model.base import Model
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.linear import LinearModel
 
-_LEAK = 0.7  # of the baseline's loss, removed by one column
+_LEAK = 0.75  # of the baseline's loss, removed by one column
 _MOST_NAMED = 12
 
 
@@ -69,7 +69,7 @@ def _names(model: Model, indices: Sequence[int]) -> str:
 def _roles(model: Model) -> str:
     schema = model.task.schema
     roles = {"the exposure": schema.exposure, "the offset": schema.offset, "the groups": model.settings.get("groups")}
-    named = [f"{quoted(str(name))} is {role}" for role, name in roles.items() if name is not None]
+    named = [f"{quoted(str(name))} holds {role}" for role, name in roles.items() if name is not None]
     return counted(len(schema.columns), "feature") + (f"; besides those, {_listed(named)}." if named else ".")
 
 
