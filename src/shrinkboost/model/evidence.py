@@ -1,7 +1,8 @@
 """What a model keeps of its held-out rows, and how a file holds it."""
 
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +90,15 @@ def evidence_contents(evidence: Evidence | None) -> Contents:
     return Contents(header, {"evidence": np.concatenate(numbers)})
 
 
+def _is_a(value: Any, hint: Any) -> bool:
+    kind, inner = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(_is_a(value, each) for each in inner)
+    if kind in (tuple, dict) and isinstance(value, kind):
+        return all(_is_a(each, inner[kind is dict]) for each in (value.values() if kind is dict else value))
+    return isinstance(value, np.ndarray if hint is NDArray else int | float if kind is float else kind)
+
+
 def read_evidence(contents: Contents, schema: Schema) -> Evidence | None:
     numbers = contents.array("evidence", np.float64, None)
 
@@ -100,9 +110,13 @@ def read_evidence(contents: Contents, schema: Schema) -> Evidence | None:
             first, shape, whole = inside
             return numbers[first:][: int(np.prod(shape))].reshape(shape).astype(np.int64 if whole else np.float64)
         parts = {key: unpack(each) for key, each in inside.items()}
-        return parts if kind == "mapping" else _PARTS[kind](**parts)
+        if kind == "mapping":
+            return parts
+        require(all(_is_a(parts[each.name], each.type) for each in fields(_PARTS[kind])), f"its {kind} is malformed")
+        return _PARTS[kind](**parts)
 
     evidence = unpack(contents.header["evidence"])
+    require(isinstance(evidence, Evidence | None), "its evidence is malformed")
     for factor in evidence.spread.noise if evidence and evidence.spread else ():
         require(PREDICTION <= factor.column < len(schema.columns), "a noise factor's column is out of range")
         bands = (
