@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
-from typing import Protocol
+from functools import partial
+from itertools import cycle, repeat
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from shrinkboost.boosting.booster import Booster, Ground
+from shrinkboost.boosting.journal import Record, ResumedBooster
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.data.features import Feature
 from shrinkboost.losses.target import Target
@@ -39,7 +41,7 @@ class Fold(Ground, Protocol):
 
 
 class Run:
-    """The folds take the shapes in turn."""
+    """The folds take the shapes in turn. `records` are those of the same run, if it was begun before."""
 
     def __init__(
         self,
@@ -48,11 +50,13 @@ class Run:
         rate: Callable[[int], float],
         largest_step: float,
         seed: int,
+        records: Sequence[Record] = (),
     ) -> None:
         self._folds, self._rate = folds, rate
-        self.boosters = [
-            Booster(fold, shape, largest_step, derive_seed(seed, number), fold.first_round)
-            for number, (fold, shape) in enumerate(zip(folds, cycle(shapes)))
+        kinds: Any = [partial(ResumedBooster, record) for record in records] or repeat(Booster)
+        self.boosters: list[Booster] = [
+            kind(fold, shape, largest_step, derive_seed(seed, number), fold.first_round)
+            for number, (fold, shape, kind) in enumerate(zip(folds, cycle(shapes), kinds, strict=False))
         ]
         self.rounds = 0
         self.training_curve: list[float] = []  # the metric before any round, and then after each

@@ -1,6 +1,7 @@
 """`shrinkboost fit`."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +9,20 @@ import click
 
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
-from shrinkboost.cli.reading import Reading, print_notes, reading_flags
+from shrinkboost.cli.reading import Reading, reading_flags
+from shrinkboost.cli.scaling import check_checkpoint, scheduler_flag, training_rows
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
-from shrinkboost.data.schema import Schema
-from shrinkboost.errors import DataError, counted
+from shrinkboost.errors import counted
 from shrinkboost.explain.judging import Trial
 from shrinkboost.losses.target import Statistics
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import fit_boosted
+from shrinkboost.training.checkpoint import discard_checkpoint
+from shrinkboost.training.gathering import gathered
 
 INTERRUPTED = 130
 
@@ -42,20 +46,13 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
 
 
-def _check_outputs(output: str, report: str | None, inputs: list[DataFile]) -> None:
+def _check_outputs(output: str, report: str | None, checkpoint: str | None, inputs: list[DataFile]) -> None:
+    paths = [path for file in inputs for path in file.paths()]
     for written in (output, report):
-        check_output(written, *(path for file in inputs for path in file.paths()))
+        check_output(written, *paths)
+    check_checkpoint(checkpoint, paths, [output, report])
     if report and os.path.realpath(report) == os.path.realpath(output):
         raise click.UsageError("The report would replace the model. Give each its own name.")
-
-
-def _training_rows(file: DataFile, target: str, weight: str | None) -> Given:
-    print_notes(file)
-    given = Given.gather(file, target, weight)
-    if not given.table.rows:
-        raise DataError(f"{file.path} has no rows below its header, so there is nothing to learn from.")
-    click.echo(f"Read {counted(given.table.rows, 'row')}.")
-    return given
 
 
 def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) -> Given:
@@ -73,6 +70,7 @@ def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) 
 @click.option("--validation", metavar="FILE", help="Rows that judge the automatic choices, in place of folds.")
 @click.option("--test", metavar="FILE", help="Rows to score the finished model on. No tree learns from them.")
 @click.option("--report", metavar="FILE", type=click.Path(dir_okay=False), help="Where to write an HTML report.")
+@scheduler_flag
 @setting_flags(BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start",))
 @reading_flags
 def fit(
@@ -83,21 +81,27 @@ def fit(
     validation: str | None,
     test: str | None,
     report: str | None,
+    scheduler: str | None,
     reading: Reading,
     **flags: Any,
 ) -> None:
     """Fit boosted trees to the file DATA, and save the model."""
-    file, others = reading(data), [reading(path) if path else None for path in (validation, test)]
-    _check_outputs(output, report, [each for each in (file, *others) if each])
-    given = _training_rows(file, target, weight)
-    settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
-    schema = Schema.infer(given.table, settings.roles()) if any(others) else None
-    held_out, tested = (_like_the_fit(each, schema, target, weight) if each else None for each in others)
-    with watching() as watch:
+    file, (validating, testing) = reading(data), (reading(path) if path else None for path in (validation, test))
+    _check_outputs(output, report, flags["checkpoint"], [each for each in (file, validating, testing) if each])
+    with ExitStack() as stack:
+        placing = flags | {"scheduler": scheduler}
+        given, at_hand = training_rows(stack, placing, file, target, weight)
+        settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
+        schema = schema_of(given, settings.roles()) if validating or testing else None
+        held_out = gathered(stack, placing, validating, target, weight, schema) if validating else None
+        tested = _like_the_fit(testing, schema, target, weight) if testing else None
+        watch = stack.enter_context(watching())
         model = fit_boosted(settings, given, held_out, watch=watch)
         if tested is not None and model.evidence is None:  # a plain fit's intervals come from the test rows
             model = replace(model, evidence=Trial.of(model, tested, settings.n_jobs).evidence())
         save_model(model, output)
+    if not watch.interrupted:
+        discard_checkpoint(settings)
     for reason in model.history.reasons:
         click.echo(reason)
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
@@ -108,4 +112,4 @@ def fit(
     if report:
         from shrinkboost.cli.report import report_on_fit  # which imports matplotlib
 
-        report_on_fit(model, report, given, tested, target)
+        report_on_fit(model, report, at_hand, tested, target)

@@ -1,5 +1,6 @@
 """`shrinkboost rates`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ import click
 from shrinkboost.atomic import replacing
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
-from shrinkboost.cli.reading import Reading, print_notes, reading_flags
-from shrinkboost.data.examples import Given
+from shrinkboost.cli.reading import Reading, reading_flags
+from shrinkboost.cli.scaling import scheduler_flag, training_rows
 from shrinkboost.model.metrics import METRIC_NAMES
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
 from shrinkboost.settings.rules import split
+from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import boosted_path
+from shrinkboost.training.gathering import gathered
 
 
 def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
@@ -31,22 +34,26 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option("--validation", metavar="FILE", help="Rows to judge on, in place of folds.")
 @click.option("--plot", type=click.Path(dir_okay=False), help="Draw the curves in this PNG, SVG or PDF file.")
-@setting_flags(BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start", "learning_rate", "refit"))
+@scheduler_flag
+@setting_flags(
+    BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start", "learning_rate", "refit", "checkpoint")
+)
 @reading_flags
 def rates(
     data: str, target: str, listed: list[float] | None, metric: str | None, weight: str | None, validation: str | None,
-    plot: str | None, reading: Reading, **flags: Any,
+    plot: str | None, scheduler: str | None, reading: Reading, **flags: Any,
 ) -> None:  # fmt: skip
     """Compare learning rates on held-out rows of the file DATA."""
     check_output(plot, data, validation)
     if plot and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError(f"--plot writes a .png, .svg or .pdf file, not {plot}.")
-    given = Given.gather(file := reading(data), target, weight)
-    print_notes(file)
-    held_out = Given.gather(reading(validation), target, weight) if validation else None
-    settings: BoostSettings = settings_for(given, flags, BoostRegressorSettings, BoostClassifierSettings)
-    with watching() as watch:
-        path = boosted_path(settings, given, held_out, listed, metric, watch=watch)
+    with ExitStack() as stack:
+        placing, held_out = flags | {"scheduler": scheduler}, None
+        given, at_hand = training_rows(stack, placing, reading(data), target, weight)
+        settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
+        if validation:
+            held_out = gathered(stack, placing, reading(validation), target, weight, schema_of(given, settings.roles()))
+        path = boosted_path(settings, given, held_out, listed, metric, watch=stack.enter_context(watching()))
     click.echo(path)
     if plot:
         from matplotlib.figure import Figure

@@ -1,5 +1,6 @@
 """What all estimators share: each is its settings, and after a fit holds one `Model`."""
 
+import copy
 import os
 import textwrap
 import warnings
@@ -12,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from shrinkboost.data.examples import Given
+from shrinkboost.data.lazy import is_dask, lazily
 from shrinkboost.data.table import as_table
 from shrinkboost.estimators.explaining import Explaining
 from shrinkboost.estimators.exporting import Exporting
@@ -74,6 +76,12 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
             settings["loss"] = self._fitted.task.loss.name
         save_model(replace(self._fitted, settings=settings), path)
 
+    def _lazily(self, method: str, X: Any) -> Any:
+        """By a copy, which a later fit leaves alone. Dask runs a task for each core, so each gets one thread."""
+        task, own = self._fitted.task, copy.copy(self)
+        own.n_jobs = self.n_jobs or 1
+        return lazily(getattr(own, method), X, task.loss.parameters if task.classes is None else task.classes)
+
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> Given:
         given = Given.gather(as_table(X, self._fitted.task.schema), y, sample_weight)
         given.require_rows("score")
@@ -85,7 +93,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> NDArray:
         """A value for each row: a total if the model has an exposure, and a column for each of several quantiles."""
-        return self._fitted.predict(X, self.n_jobs)
+        return self._lazily("predict", X) if is_dask(X) else self._fitted.predict(X, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
@@ -104,17 +112,19 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> NDArray:
         """The log odds of the second of two classes, or a score for each of more."""
+        if is_dask(X):
+            return self._lazily("decision_function", X)
         cells, offset, _ = self._fitted.read(X)
         scores = self._fitted.scores(cells, offset, self.n_jobs)
         return scores[0] if len(scores) == 1 else scores.T
 
     def predict_proba(self, X: Any) -> NDArray:
         """A column for each of `classes_`."""
-        return self._fitted.predict(X, self.n_jobs)
+        return self._lazily("predict_proba", X) if is_dask(X) else self._fitted.predict(X, self.n_jobs)
 
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or, of two, the second where its probability is above `threshold`."""
-        return self._labels(self.predict_proba(X))
+        return self._lazily("predict", X) if is_dask(X) else self._labels(self.predict_proba(X))
 
     def _labels(self, probabilities: NDArray) -> NDArray:
         if not (type(self.threshold) is float and 0 <= self.threshold <= 1):  # the full check costs 10 µs

@@ -1,21 +1,25 @@
 """The boosted estimators."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import as_file, opened
-from shrinkboost.data.schema import Schema
-from shrinkboost.data.table import as_table
+from shrinkboost.data.lazy import is_dask
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
 from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.path import RatePath
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.training.batches import Batches, schema_of
 from shrinkboost.training.boost import boosted_path, fit_boosted
-from shrinkboost.training.prepare import validation_rows
+from shrinkboost.training.checkpoint import discard_checkpoint
+from shrinkboost.training.gathering import gathered
+from shrinkboost.training.prepare import validation_rows, validation_targets
 
 
 class Boosted(Estimator, BoostSettings):
@@ -29,29 +33,44 @@ class Boosted(Estimator, BoostSettings):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Learn from X, which is an array, a sparse matrix, a data frame or a file's path.
+        """Learn from X, which is an array, a sparse matrix, a data frame, a Dask collection or a file's path.
 
         `y` and `sample_weight` are values, or names of columns of X. Given `X_val`, those rows judge
         every automatic choice in place of folds, and the best round on them is kept.
         """
         earlier = vars(self).get("model_") if self.warm_start else None
-        self.model_ = fit_boosted(self, *self._given(X, y, sample_weight, X_val, y_val, sample_weight_val), earlier)
+        with self._given(X, y, sample_weight, X_val, y_val, sample_weight_val) as rows:
+            self.model_ = fit_boosted(self, *rows, earlier)
+        discard_checkpoint(self)
         return self
 
     def _rate_path(
         self, X: Any, y: Any, sample_weight: Any, rates: Any, metric: Any, X_val: Any, y_val: Any
     ) -> RatePath:
         shape = self.model_.history.shape if "model_" in vars(self) else None  # type: ignore[attr-defined]
-        return boosted_path(self, *self._given(X, y, sample_weight, X_val, y_val, None), rates, metric, shape)
+        with self._given(X, y, sample_weight, X_val, y_val, None) as rows:
+            return boosted_path(self, *rows, rates, metric, shape)
 
+    @contextlib.contextmanager
     def _given(
         self, X: Any, y: Any, weight: Any, X_val: Any, y_val: Any, weight_val: Any
-    ) -> tuple[Given, Given | None]:
+    ) -> Iterator[tuple[Given | Batches, Given | Batches | None]]:
         self.check()
-        given = self._gather(opened(X, self.roles().categorical, self.n_jobs), y, weight)
-        if as_file(X_val):  # the training rows decide the types of its columns
-            X_val = as_table(X_val, Schema.infer(given.table, self.roles()))
-        return given, validation_rows(y, X_val, y_val, weight_val, weight)
+        X, roles = opened(X, self.roles().categorical, self.n_jobs), self.roles()
+        with contextlib.ExitStack() as stack:
+            gather = partial(gathered, stack, vars(self))
+            given = gather(X, y, weight) if as_file(X) or is_dask(X) else self._gather(X, y, weight)
+            if file := as_file(X_val):  # the training rows decide the types of its columns
+                schema = schema_of(given, roles)
+                targets = validation_targets(file.reader(schema).names, y, y_val, weight_val, weight)
+                yield given, gather(file, *targets, schema)
+            elif is_dask(X_val):
+                yield (
+                    given,
+                    gather(X_val, *validation_targets(getattr(X_val, "columns", ()), y, y_val, weight_val, weight)),
+                )
+            else:
+                yield given, validation_rows(y, X_val, y_val, weight_val, weight)
 
     def ledger(self, row: Any) -> Ledger:
         """How one row's score is added up: the start, then each round's tree output, step and rate."""

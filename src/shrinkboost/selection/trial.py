@@ -1,7 +1,8 @@
 """A trial: shapes at one rate on some folds, run until the held-out loss has shown its best."""
 
+import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.boosting import stopping
+from shrinkboost.boosting.journal import Journal
 from shrinkboost.boosting.run import Fold, Run
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.data.examples import Task
@@ -129,6 +131,12 @@ def path_of(trials: Sequence[Trial], task: Task) -> RatePath:
     return RatePath(tuple(curves), task.loss.metric, best.folds.words, len(best.replicates))
 
 
+def _run_key(folds: Folds, shapes: Sequence[Shape], rate: float | None, repeat: int) -> str:
+    """The same for two runs of one fit only if they grow the same rounds."""
+    sizes = [(fold.objective.rows, len(fold.features), fold.held_out_totals) for fold in folds.each]
+    return hashlib.sha256(repr((folds.words, sizes, list(shapes), rate, repeat)).encode()).hexdigest()[:16]
+
+
 @dataclass(frozen=True)
 class Trials:
     """Runs a fit's trials."""
@@ -136,6 +144,7 @@ class Trials:
     settings: BoostSettings
     rows: Rows
     watch: Watch
+    journal: Journal = field(default_factory=Journal)
 
     def run(
         self, stage: str, folds: Folds, shapes: Sequence[Shape], rate: float | None, most: int, *,
@@ -149,7 +158,10 @@ class Trials:
         """
         settings, began, first = self.settings, self.watch.elapsed, folds.each[0].first_round
         rate_of = settings.rate_of if rate is None else lambda _: rate
-        run = Run(folds.each, shapes, rate_of, float(settings.step_bounds[1]), derive_seed(self.rows.seed, repeat))
+        key, seconds = _run_key(folds, shapes, rate, repeat), 0.0
+        records = self.journal.records(key, [len(fold.features) for fold in folds.each])
+        seed = derive_seed(self.rows.seed, repeat)
+        run = Run(folds.each, shapes, rate_of, float(settings.step_bounds[1]), seed, records)
         stops, strict = bool(folds.words) and not keep_all, settings.n_iter_no_change != "auto"
         chunk = 1 if observe or strict else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
         best = lowest = observe(run) * 0 if observe else 0
@@ -160,6 +172,7 @@ class Trials:
                 break
             run.advance(count := min(chunk, most - run.rounds))
             work -= count * cost.of_run(folds.each, run) if work < np.inf else 0
+            seconds = self.journal.note(key, run.boosters, self.watch.elapsed - began)
             self.watch.progress(stage, run.rounds, None if stops else most)
             if not stops:
                 best = run.rounds
@@ -177,5 +190,5 @@ class Trials:
         return Trial(
             folds, shapes, rate_of(max(first + best - 1, 0)), [booster.rounds[:best] for booster in run.boosters],
             np.array(run.training_curve), np.array(run.held_out_curve), ending, cost.of_run(folds.each, run),
-            self.watch.elapsed - began,
+            seconds or self.watch.elapsed - began,
         )  # fmt: skip

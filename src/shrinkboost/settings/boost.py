@@ -1,5 +1,7 @@
 """The parameters of boosted models."""
 
+import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +31,17 @@ from shrinkboost.settings.rules import (
 MAX_ROUNDS = 1_000_000
 
 
+def in_bytes(size: Any) -> int:
+    """A number as it is, or text such as "1GB" or "512 MiB"; 0 for anything else.
+
+    >>> in_bytes("1.5 GB"), in_bytes("2KiB"), in_bytes(1e3), in_bytes("lots")
+    (1500000000, 2048, 1000, 0)
+    """
+    if isinstance(size, str) and (parts := re.fullmatch(r"(\d+\.?\d*(?:E\d\d?)?) *(?:([KMGT])(I?))?B?", size.upper())):
+        return int(float(parts[1]) * (1024 if parts[3] else 1000) ** " KMGT".index(parts[2] or " "))
+    return int(size) if POSITIVE.accepts(size) else 0
+
+
 def _are_bounds(value: Any) -> bool:
     return rules.is_list(value) and len(value) == 2 and all(map(rules.is_number, value)) and value[0] == 0 < value[1]
 
@@ -47,6 +60,7 @@ def _are_groups(value: Any) -> bool:
 _BOUNDS = Rule("a pair (0, most), with most above 0", _are_bounds, lambda text: tuple(map(float, rules.split(text))))
 _SIGNS = Rule("a mapping of columns to -1, 0 or 1, or a list with a sign for each", _are_signs, rules.pairs(int))
 _GROUPS = Rule("a list of lists of columns", _are_groups, lambda text: [rules.split(part) for part in text.split(";")])
+_SIZE = Rule("a number of bytes, or a size such as '1GB'", in_bytes, str)
 _SPLITTER = Rule("a scikit-learn splitter", lambda value: hasattr(value, "get_n_splits") or rules.is_list(value))
 
 
@@ -87,6 +101,12 @@ class BoostSettings(CommonSettings):
     time: Key | None = setting(None, COLUMN | NONE, "Column that orders the folds: each is judged on later rows.")
     refit: bool = setting(False, FLAG, "After choosing, fit one sequence of trees on all rows: a smaller model.")
     time_limit: float | None = setting(None, POSITIVE | NONE, "Seconds that the fit may take.")
+    memory_limit: int | str | None = setting(
+        None, _SIZE | NONE, "A file that would need more is trained on from disk. By default, half of the memory."
+    )
+    checkpoint: str | os.PathLike[str] | None = setting(
+        None, rules.PATH | NONE, "File that a fit keeps its progress in, and resumes from."
+    )
     warm_start: bool = setting(False, FLAG, "Keep the fitted rounds, and add to them until there are n_estimators.")
 
     def rate_of(self, round_number: int) -> float:

@@ -74,7 +74,7 @@ class MemoryShard(MemoryScores):
     def __init__(self, binned: BinnedRows, objective: Objective, trees: int, nodes: int, crew: Crew) -> None:
         super().__init__(binned.target, binned.by_feature, objective, trees, crew)
         rows, shares = len(binned.target), self._crew[2]
-        self._binned, self._wide_crew = binned, crew
+        self._binned, self._wide_crew, self.layout = binned, crew, binned.layout
         self._derivatives = np.empty((2, objective.loss.outputs, rows), np.float32)
         self._packed = np.empty(rows, np.int64)
         self._members = np.zeros((2, rows + growing.AHEAD), np.uint32)

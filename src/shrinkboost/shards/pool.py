@@ -3,12 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
+from shrinkboost.machine.team import Crew
+from shrinkboost.shards.group import ShardGroup
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class Pool(Generic[Item]):
     """The items of this one are in this process. A function takes an item, and then the given arguments."""
+
+    remote = False
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._items = items
@@ -19,7 +24,8 @@ class Pool(Generic[Item]):
 
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The sum of the results, which must add without rounding."""
-        return sum(function(item, *arguments) for item in self._items)
+        results = (function(item, *arguments) for item in self._items)
+        return sum(results, next(results))
 
     def derive(self, function: Callable[..., Result], *arguments: Any) -> "Pool[Result]":
         """The results as a new pool, each kept where its item is, for as long as that pool is."""
@@ -27,5 +33,15 @@ class Pool(Generic[Item]):
 
     def as_shard(self) -> Any:
         """A pool of shards, as one shard."""
-        (shard,) = self._items
-        return shard
+        return self._items[0] if len(self._items) == 1 else ShardGroup(self.total)
+
+    def crew(self, own: Crew) -> Crew:
+        """An argument that reaches a function as the crew of the process that it runs in. `own` is this one's."""
+        return own
+
+    def release(self) -> None:
+        """Let the items go now. Pools derived from this one keep theirs."""
+        self._items = ()
+
+    def close(self) -> None:
+        """Give back the files or the workers' memory behind this pool and all that are derived from it."""

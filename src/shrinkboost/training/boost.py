@@ -1,12 +1,14 @@
 """The fit of a boosted model, from start to finish."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from shrinkboost.boosting.journal import Journal
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.data.examples import Given, Task
 from shrinkboost.errors import SettingError
@@ -22,37 +24,46 @@ from shrinkboost.selection.choice import Choice, choose
 from shrinkboost.selection.comparison import compare_rates
 from shrinkboost.selection.trial import Trials
 from shrinkboost.settings.boost import BoostSettings
+from shrinkboost.training.batches import Batches
+from shrinkboost.training.checkpoint import Checkpoint
 from shrinkboost.training.evidence import with_evidence
-from shrinkboost.training.prepare import read_examples, warn_of_extreme_target
+from shrinkboost.training.prepare import read_sources, warn_of_extreme_target
 from shrinkboost.training.rows import PagedRows
-from shrinkboost.training.source import MemorySource
 from shrinkboost.watch import Watch
 
 
 @contextlib.contextmanager
 def _prepared(
-    settings: BoostSettings, given: Given, validation: Given | None, earlier: BoostedModel | None, watch: Watch | None
+    settings: BoostSettings,
+    given: Given | Batches,
+    validation: Given | Batches | None,
+    earlier: BoostedModel | None,
+    watch: Watch | None,
 ) -> Iterator[tuple[PagedRows, Trials]]:
     settings.check()
-    watch, seed = watch or Watch(), settings.seed()
+    checkpoint = None if settings.checkpoint is None else Checkpoint(settings.checkpoint, settings)
+    watch, seed = watch or Watch(), checkpoint.seed if checkpoint else settings.seed()
     watch.start(settings.time_limit)
     task = _carried_task(settings, earlier) if earlier else None
-    task, examples, held_out = read_examples(settings, given, validation, task)
-    with Team(thread_count(settings.n_jobs)) as team:
-        source = MemorySource(task, examples, given.table.rows, seed)
+    source, held_out = read_sources(settings, given, validation, task, seed)
+    # Beside workers, a helper here would have little to do, and might keep one of them from its core.
+    threads = 1 if source.parts.remote else thread_count(settings.n_jobs)
+    with checkpoint.keeping(source, held_out) if checkpoint else contextlib.nullcontext(), Team(threads) as team:
         rows = PagedRows(settings, source, held_out, earlier, team.crew, seed)
-        warn_of_extreme_target(examples, rows.objective)
-        yield rows, Trials(settings, rows, watch)
+        warn_of_extreme_target(source, rows.objective)
+        for each in filter(None, (source, held_out)):
+            each.release()
+        yield rows, Trials(settings, rows, watch, checkpoint or Journal())
 
 
 def fit_boosted(
     settings: BoostSettings,
-    given: Given,
-    validation: Given | None = None,
+    given: Given | Batches,
+    validation: Given | Batches | None = None,
     earlier: BoostedModel | None = None,
     watch: Watch | None = None,
 ) -> BoostedModel:
-    """`earlier` is the model that a warm start goes on from."""
+    """`earlier` is the model that a warm start goes on from. Any checkpoint stays until the caller discards it."""
     with _prepared(settings, given, validation, earlier, watch) as (rows, trials):
         choice = (
             choose(trials, len(earlier.forest.rates), Shape(**earlier.history.shape)) if earlier else choose(trials)
@@ -68,14 +79,16 @@ def fit_boosted(
 
 def boosted_path(
     settings: BoostSettings,
-    given: Given,
-    validation: Given | None,
+    given: Given | Batches,
+    validation: Given | Batches | None,
     rates: Sequence[float] | None,
     metric: Any,
     shape: dict[str, Any] | None = None,
     watch: Watch | None = None,
 ) -> RatePath:
     """Compare rates on held-out rows. `shape` stands in for whatever part of it the settings leave automatic."""
+    settings = copy.copy(settings)
+    settings.checkpoint = None  # it belongs to the fit
     with _prepared(settings, given, validation, None, watch) as (rows, trials):
         if judge := resolve_metric(metric, rows.task, getattr(settings, "threshold", 0.5)):
             rows.require_in_memory("A metric other than the loss", "the loss")
@@ -109,6 +122,11 @@ def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
     return replace(task, loss=loss)
 
 
+def of_the_model(settings: BoostSettings) -> dict[str, Any]:
+    """Where a fit kept its rows and its progress is no part of its result."""
+    return {name: value for name, value in settings.storable().items() if name not in ("memory_limit", "checkpoint")}
+
+
 def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier: BoostedModel | None) -> BoostedModel:
     final, judged = choice.final, choice.judged
     features, forest = final.average()
@@ -123,4 +141,4 @@ def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier:
     used = np.flatnonzero(np.bincount(forest.nodes["feature"]))
     forest = forest.renumbered(used.searchsorted(np.arange(len(features))))
     kept = tuple(features[i].for_prediction() for i in used)
-    return BoostedModel(rows.task, settings.storable(), kept, forest, rows.objective.start, 0.0, blanks, history)
+    return BoostedModel(rows.task, of_the_model(settings), kept, forest, rows.objective.start, 0.0, blanks, history)

@@ -4,45 +4,58 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Examples, Given, Task
 from shrinkboost.data.schema import Roles
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError, warn
-from shrinkboost.losses.target import Statistics
+from shrinkboost.losses.target import Target
 from shrinkboost.settings.common import CommonSettings
 from shrinkboost.shards.protocol import Objective
+from shrinkboost.training.batches import Batches
+from shrinkboost.training.source import Part, Source
 
 _FEW_ROWS = 30  # among fewer, any row may hold half the loss
 
 
-def read_examples(
-    settings: CommonSettings, given: Given, validation: Given | None, task: Task | None = None
-) -> tuple[Task, Examples, Examples | None]:
-    """`task` is that of a model that is being carried on."""
-    roles = settings.roles()
-    task = task or Task.infer(given, roles, settings.chosen_loss())
-    examples, held_out = task.examples(given, roles), None
+def read_sources(
+    settings: CommonSettings, given: Given | Batches, validation: Given | Batches | None, task: Task | None, seed: int
+) -> tuple[Source, Source | None]:
+    """The training rows and the validation rows. `task` is that of a model that is being carried on."""
+    roles, loss = settings.roles(), settings.chosen_loss()
+    task = task or (Task.infer(given, roles, loss) if isinstance(given, Given) else given.task(roles, loss))
+    source, held_out = Source.of(task, given, roles, seed), None
     if validation is not None:
         validation.require_rows("validate on")
-        held_out = task.examples(
-            validation, Roles(groups=roles.groups if roles.groups in validation.table.names else None)
-        )
+        names = validation.table.names if isinstance(validation, Given) else validation.names
+        held_out = Source.of(task, validation, Roles(groups=roles.groups if roles.groups in names else None), seed)
     if (class_weight := getattr(settings, "class_weight", None)) is not None:
-        factors = task.class_weights(class_weight, examples.target)
-        examples, held_out = examples.reweighted(factors), held_out and held_out.reweighted(factors)
-        if not len(examples):
+        factors = _class_factors(source, class_weight)
+        source = source.changed(Examples.reweighted, factors)
+        held_out = held_out and held_out.changed(Examples.reweighted, factors)
+        if not source.count:
             raise SettingError("class_weight gives every row zero weight. Give some class more.")
-    return replace(task, loss=task.loss.settled(Statistics(examples.target.add_up))), examples, held_out or None
+    task = replace(task, loss=task.loss.settled(source.statistics))
+    return replace(source, task=task), held_out if held_out and held_out.count else None
 
 
-def in_units_of(held_out: Examples, mean_weight: float) -> Examples:
+def _class_factors(source: Source, class_weight: Any) -> NDArray:
+    assert source.task.classes is not None
+    count = len(source.task.classes)
+    totals = source.statistics.histogram(lambda part: part.y.astype(np.intp), count)
+    return source.task.class_weights(class_weight, Target(np.arange(float(count)), totals.astype(np.float64)))
+
+
+def in_units_of(held_out: Source, mean_weight: float) -> Source:
     """With weights of that mean, since sums over held-out rows are kept in the training rows' units."""
-    target = held_out.target
-    ratio = mean_weight / Statistics(target.add_up).mean_weight
-    if 1e-3 < ratio < 1e3:
-        return held_out
-    return replace(held_out, target=replace(target, weight=target.weighted(np.full(len(target), ratio))))
+    ratio = mean_weight / held_out.statistics.mean_weight
+
+    def scaled(examples: Examples) -> Examples:
+        target = examples.target
+        return replace(examples, target=replace(target, weight=target.weighted(np.full(len(target), ratio))))
+
+    return held_out if 1e-3 < ratio < 1e3 else held_out.changed(scaled)
 
 
 def validation_rows(y: Any, X_val: Any, y_val: Any, sample_weight_val: Any, sample_weight: Any = None) -> Given | None:
@@ -51,24 +64,36 @@ def validation_rows(y: Any, X_val: Any, y_val: Any, sample_weight_val: Any, samp
         if y_val is not None or sample_weight_val is not None:
             raise SettingError("y_val and sample_weight_val need X_val. Pass it too.")
         return None
+    table = as_table(X_val)
+    return Given.gather(table, *validation_targets(table.names, y, y_val, sample_weight_val, sample_weight))
+
+
+def validation_targets(names: Any, y: Any, y_val: Any, weight_val: Any, weight: Any) -> tuple[Any, Any]:
+    """`y` and the weights for an `X_val` whose columns have these names."""
     if y_val is None and not isinstance(y, str):
         raise SettingError("X_val needs y_val. Pass it too.")
-    table = as_table(X_val)
-    if sample_weight_val is None and isinstance(sample_weight, str) and sample_weight in table.names:
-        sample_weight_val = sample_weight
-    return Given.gather(table, y if y_val is None else y_val, sample_weight_val)
+    if weight_val is None and isinstance(weight, str) and weight in names:
+        weight_val = weight
+    return y if y_val is None else y_val, weight_val
 
 
-def warn_of_extreme_target(examples: Examples, objective: Objective) -> None:
-    loss = objective.loss
-    if loss.robust or not loss.convex or len(examples) < _FEW_ROWS:
-        return
-    chunks = examples.target.chunks()
-    by_row = np.concatenate([part.weighted(loss.row_losses(part.y, part.scores(objective.start))) for part in chunks])
+def _worst_row(part: Part, objective: Objective) -> tuple[float, int, float, float]:
+    """Its loss, number and target, and the loss of all the part's rows."""
+    if not len(examples := part.examples):
+        return 0.0, 0, 0.0, 0.0
+    loss, chunks = objective.loss, examples.target.chunks()
+    by_row = np.concatenate([each.weighted(loss.row_losses(each.y, each.scores(objective.start))) for each in chunks])
     worst = int(by_row.argmax())
-    if by_row[worst] > by_row.sum() / 2 > 0:
+    return by_row[worst], examples.row_numbers[worst], examples.target.y[worst], by_row.sum()
+
+
+def warn_of_extreme_target(source: Source, objective: Objective) -> None:
+    if objective.loss.robust or not objective.loss.convex or source.count < _FEW_ROWS:
+        return
+    by_part = source.parts.gather(_worst_row, objective)
+    (worst, row, y, _), total = max(by_part), sum(each[-1] for each in by_part)
+    if worst > total / 2 > 0:
         warn(
-            f"The target in row {examples.row_numbers[worst]} is extreme ({examples.target.y[worst]:g}): that one "
-            f"outlier holds {by_row[worst] / by_row.sum():.0%} of the loss. If it is a mistake, correct it. If not, "
-            "loss='huber', 'absolute_error' or 'quantile' resists it."
+            f"The target in row {row} is extreme ({y:g}): that one outlier holds {worst / total:.0%} of the loss. "
+            "If it is a mistake, correct it. If not, loss='huber', 'absolute_error' or 'quantile' resists it."
         )

@@ -19,13 +19,12 @@ from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.selection.folds import strata_edges
 from shrinkboost.selection.trial import Folds, Trial
 from shrinkboost.settings.boost import BoostSettings
-from shrinkboost.shards.pool import Pool
 from shrinkboost.training import division
 from shrinkboost.training.constraints import column_constraints
 from shrinkboost.training.fold import Common, PagedFold, statistics_of
 from shrinkboost.training.page import Page
 from shrinkboost.training.prepare import in_units_of
-from shrinkboost.training.source import MemorySource, Source, sample_share
+from shrinkboost.training.source import Source
 
 _PAIRED_COLUMNS, _MANY_LEVELS = 9, 50  # pairs are tried among this many columns at most, of at least so many levels
 
@@ -34,7 +33,7 @@ class PagedRows:
     """Implements `Rows`. `earlier` is the model that a warm start goes on from."""
 
     def __init__(
-        self, settings: BoostSettings, source: Source, validation: Examples | None, earlier: BoostedModel | None,
+        self, settings: BoostSettings, source: Source, validation: Source | None, earlier: BoostedModel | None,
         crew: Crew, seed: int,
     ) -> None:  # fmt: skip
         self.task, self.count, self.seed, self.has_validation = source.task, source.count, seed, validation is not None
@@ -49,7 +48,7 @@ class PagedRows:
         self.objective, self._validation_pages = self._common.objective(statistics_of(self._pages)), None
         if validation is not None:
             scaled = in_units_of(validation, 1 / self.objective.units.weight)
-            self._validation_pages = Pool([Page.of(scaled, binned, schema.categories, crew, seed).with_buckets()])
+            self._validation_pages = scaled.pages(binned, crew).derive(Page.with_buckets)
 
     def blanks(self) -> NDArray[np.bool_]:
         """Which columns have a blank."""
@@ -100,7 +99,7 @@ class PagedRows:
         return division.by_stratum(self._pages, strata_edges(source.sample.target.y, classes), count, self.seed)
 
     def require_in_memory(self, what: str, instead: str) -> None:
-        if not isinstance(self._source, MemorySource):
+        if not all(each.in_memory for each in (self._source, self._validation) if each):
             raise SettingError(f"{what} needs all rows in memory. Use {instead}.")
 
     def balance(self, model: BoostedModel) -> float:
@@ -115,7 +114,8 @@ class PagedRows:
 
     def held_out_scores(self, trial: Trial) -> tuple[Examples, NDArray]:
         """The rows at hand that a trial held out, and their scores at its best round."""
-        examples, earlier, crew = self._validation or self._source.at_hand, self._common.earlier, self._common.crew
+        examples = (self._validation or self._source).at_hand
+        earlier, crew = self._common.earlier, self._common.crew
         scores, marked = np.empty((self.task.loss.outputs, len(examples))), np.zeros(len(examples), bool)
         for fold, forest, rows in zip(
             trial.folds.each, trial.forests, self._held_out_at_hand(trial.folds), strict=True
@@ -132,10 +132,7 @@ class PagedRows:
 
     def _held_out_at_hand(self, folds: Folds) -> list[NDArray]:
         if self._validation is not None:
-            return [np.arange(len(self._validation))]
+            return [np.arange(len(self._validation.at_hand))]
         divided, splits = folds.origin
-        share, seed = 1.0 if len(self._source.at_hand) == self.count else sample_share(self.task, self.count), self.seed
-        numbers = np.concatenate(
-            divided.pages.gather(lambda page: page.folds[edges.sampled(page.row_numbers, share, seed)])
-        )
+        numbers = self._source.of_rows_at_hand(divided.pages, "folds")
         return [np.flatnonzero(split.held_out(numbers)) for split in splits]

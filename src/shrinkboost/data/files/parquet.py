@@ -105,6 +105,9 @@ class ParquetReader:
         self.habits = Habits(names, blanks=tuple(request.options.blanks))
         self._blanks = set() if request.verbatim else {*request.options.blanks, *request.habits.blanks}
 
+    def count_rows(self) -> int:
+        return sum(sum(file.groups) for file in self._files)
+
     def pieces(self, start: int) -> Iterator[Piece]:
         most = max(1024, PIECE_CELLS // max(len(self.names), 1))
         for file, places in zip(self._files, self._places, strict=True):

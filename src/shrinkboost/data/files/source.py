@@ -120,7 +120,8 @@ class DataFile:
     ) -> Reader:
         return self._current().reader(Request(self.options, schema, None if only is None else tuple(only), verbatim))
 
-    def _warn(self, reader: Reader) -> None:
+    def warn_of(self, reader: Reader) -> None:
+        """Give each of its warnings so far, once."""
         if self._found:
             for warning in reader.warnings():
                 if warning not in self._found.warned:
@@ -135,7 +136,7 @@ class DataFile:
             return as_table(vstack([batch.matrix for batch in self.batches_to_predict(schema)]))
         reader = self.reader(schema)
         whole = joined(reader.pieces(0), reader.kinds)
-        self._warn(reader)
+        self.warn_of(reader)
         return Table(reader.names, whole.rows, whole.column, habits=reader.habits)
 
     def batches(
@@ -157,7 +158,7 @@ class DataFile:
         for piece in batched(reader.pieces(start), reader.kinds, rows or batch_rows(len(reader.names))):
             yield Table(reader.names, piece.rows, piece.column, first_row=first, habits=habits)
             first += piece.rows
-        self._warn(reader)
+        self.warn_of(reader)
         if not first:
             yield Table(reader.names, 0, joined([], reader.kinds).column, habits=habits)
 

@@ -1,0 +1,62 @@
+"""What the commands that learn need in order to go past memory: a cluster, and a checkpoint."""
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.reading import print_notes
+from shrinkboost.data.examples import Given
+from shrinkboost.data.files.source import DataFile
+from shrinkboost.errors import DataError, counted
+from shrinkboost.training.batches import Batches
+from shrinkboost.training.gathering import gathered
+
+_PATIENCE = 10  # seconds to reach a scheduler
+
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers read the Parquet files and hold the rows."
+)
+
+
+def connect(stack: ExitStack, address: str) -> None:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise click.ClickException(
+            "--scheduler needs Dask. Install it with: pip install 'shrinkboost[dask]'"
+        ) from error
+    try:
+        client = stack.enter_context(Client(address, timeout=_PATIENCE))
+    except (OSError, ValueError) as error:
+        raise click.ClickException(f"No Dask scheduler answers at {address}. Check the address. ({error})") from error
+    workers = len(client.nthreads())
+    click.echo(f"Connected to {address}, with {counted(workers, 'worker')}.{'' if workers else ' Waiting for one.'}")
+
+
+def training_rows(
+    stack: ExitStack, flags: dict[str, Any], file: DataFile, target: str, weight: str | None
+) -> tuple[Given | Batches, Given]:
+    """The rows, and those of them that are at hand."""
+    if flags["scheduler"]:
+        connect(stack, flags["scheduler"])
+    print_notes(file)
+    given = gathered(stack, flags, file, target, weight)
+    if not (rows := given.table.rows if isinstance(given, Given) else given.rows):
+        raise DataError(f"{file.path} has no rows below its header, so there is nothing to learn from.")
+    if isinstance(given, Given):
+        click.echo(f"Read {counted(rows, 'row')}.")
+        return given, given
+    where = "on the workers" if flags["scheduler"] else "into scratch files, to stay within the memory limit"
+    click.echo(f"Read {counted(rows, 'row')} {where}.")
+    return given, given.glimpse()
+
+
+def check_checkpoint(checkpoint: str | None, inputs: list[str], outputs: list[str | None]) -> None:
+    check_output(checkpoint, *inputs)
+    if checkpoint and os.path.realpath(checkpoint) in (os.path.realpath(each) for each in outputs if each):
+        raise click.UsageError("The checkpoint is deleted at the end, so it cannot be an output. Give it another name.")
+    if checkpoint and os.path.exists(checkpoint):
+        click.echo(f"Resuming from {checkpoint}.")

@@ -1,0 +1,274 @@
+"""A pool whose items are on Dask workers, in one actor for each.
+
+A call is one exchange with each worker. Deriving and releasing wait, and go along with the next.
+Every pool knows how it was made, so a lost worker's items are made again on the others, and the call is put to those.
+"""
+
+import itertools
+import pickle
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+from distributed import Client
+
+from shrinkboost.errors import DataError, ShrinkboostError
+from shrinkboost.machine.team import Crew, Team
+from shrinkboost.shards.group import Call, ShardGroup, make_calls
+from shrinkboost.shards.pool import Item, Pool, Result
+
+_LOOK = 0.25  # seconds of waiting for a worker between checks that it is still there
+_LOSSES = 4  # in one call, after which the call itself is taken to be the cause
+_serving = threading.local()
+
+
+def _own_crew() -> Crew:
+    return _serving.crew
+
+
+class _WorkersCrew:
+    def __reduce__(self) -> tuple:
+        return _own_crew, ()
+
+
+class Holding:
+    """The actor: some of the items of each pool. Those of pool 0 are partitions, each with its number."""
+
+    def __init__(self, threads: int, numbers: Sequence[int], *partitions: Any) -> None:
+        self._pools: dict[int, list[Any]] = {0: list(zip(numbers, partitions, strict=True))}
+        self._team = Team(threads).__enter__()
+        weakref.finalize(self, self._team.__exit__, None, None, None)
+
+    def serve(self, message: bytes) -> bytes:
+        """An error is an answer too, so that it cannot be mistaken for a lost connection."""
+        _serving.crew = self._team.crew
+        try:
+            return pickle.dumps(make_calls(self, pickle.loads(message)), 5)
+        except Exception as error:
+            return cloudpickle.dumps(_Failure(error))
+
+    def gather(self, pool: int, function: Callable[..., Any], arguments: tuple) -> list[Any]:
+        return Pool(self._pools[pool]).gather(function, *arguments)
+
+    def total(self, pool: int, function: Callable[..., Any], arguments: tuple) -> Any:
+        return Pool(self._pools[pool]).total(function, *arguments)
+
+    def derive(self, pool: int, parent: int, call: bytes) -> None:
+        self._pools[pool] = self.gather(parent, *pickle.loads(call))
+
+    def release(self, pool: int) -> None:
+        self._pools.pop(pool, None)
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: Exception
+
+
+class _Lost(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _Recipe:
+    """How a pool was made from its parent, and for a pool of shards the calls that have changed it since."""
+
+    number: int
+    parent: "_Recipe | None" = None
+    call: bytes = b""
+    history: list[Call] = field(default_factory=list)
+
+    @property
+    def making(self) -> list[Call]:
+        made = [Call(Holding.derive, (self.number, self.parent.number, self.call))] if self.parent else []
+        return made + [Call(Holding.total, (self.number, make_calls, (self.history,)))] * bool(self.history)
+
+
+@dataclass(eq=False)
+class _Place:
+    """`future` is that of the actor that holds the partitions of these numbers."""
+
+    address: str
+    numbers: list[int]
+    future: Any
+    actor: Any = None
+
+
+@dataclass
+class Traffic:
+    """Between the driver and all workers, without Dask's envelopes."""
+
+    exchanges: int = 0
+    sent: int = 0
+    received: int = 0
+
+
+def shared_out(
+    rows: dict[int, int], holders: dict[int, Sequence[str]], threads: dict[str, int]
+) -> dict[str, list[int]]:
+    """Partitions for each worker, by its threads. One stays where it is unless that would be well past a fair share."""
+    fair, load = sum(rows.values()) / sum(threads.values()), Counter[str]()
+    shares: dict[str, list[int]] = {}
+    for number in sorted(rows, key=lambda number: -rows[number]):
+        near = [each for each in holders[number] if load[each] + rows[number] / 2 <= fair * threads.get(each, -1)]
+        worker = min(near or threads, key=lambda each: (load[each] + rows[number]) / threads[each])
+        load[worker] += rows[number]
+        shares.setdefault(worker, []).append(number)
+    return shares
+
+
+class Cluster:
+    """`partitions` are Dask's delayed objects. `describe` gives one's count of rows, and a checksum of them."""
+
+    def __init__(
+        self, client: Client, partitions: Sequence[Any], describe: Callable[[Any], tuple[int, int]], n_jobs: int | None
+    ) -> None:
+        self._client, self._partitions, self._describe = client, partitions, describe
+        self._most_threads = n_jobs if n_jobs and n_jobs > 0 else 1024
+        self._descriptions: dict[int, tuple[int, int]] = {}
+        self._numbers, self._waiting, self._live = itertools.count(1), list[Call](), dict[int, _Recipe]()
+        self._places: list[_Place] = []
+        self.traffic = Traffic()
+
+    def open(self) -> "tuple[ClusterPool, list[int]]":
+        """The pool of numbered partitions, and their counts of rows."""
+        numbers = range(len(self._partitions))
+        self._places = self._place(numbers)
+        return ClusterPool(self, _Recipe(0)), [self._descriptions[number][0] for number in numbers]
+
+    def close(self) -> None:
+        self._client.cancel([place.future for place in self._places])
+        self._places = []
+
+    def _place(self, numbers: Sequence[int]) -> list[_Place]:
+        """Compute partitions, and start the actors that will hold them."""
+        client = self._client
+        futures = dict(zip(numbers, client.compute([self._partitions[number] for number in numbers]), strict=True))
+        described = client.gather(client.map(self._describe, list(futures.values()), pure=False))
+        for number, description in zip(numbers, described, strict=True):
+            if self._descriptions.setdefault(number, description) != description:
+                raise DataError(
+                    f"A worker was lost, and partition {number} came out differently when Dask made it again. "
+                    "Write the rows to Parquet first, and fit on those."
+                )
+        client.wait_for_workers(1)
+        has, threads, places = client.who_has(list(futures.values())), client.nthreads(), []
+        holders = {number: has.get(future.key, ()) for number, future in futures.items()}
+        for worker, own in shared_out({n: self._descriptions[n][0] for n in numbers}, holders, threads).items():
+            arguments = min(threads[worker], self._most_threads), own, *map(futures.get, own)
+            places.append(
+                _Place(worker, own, client.submit(Holding, *arguments, actor=True, workers=[worker], pure=False))
+            )
+        return places
+
+    def _result(self, place: _Place, awaited: Any) -> Any:
+        while True:
+            try:
+                return awaited.result(_LOOK)
+            except TimeoutError:
+                if place.future.status not in ("pending", "finished") or place.address not in self._client.nthreads():
+                    raise _Lost from None
+            except Exception as error:
+                raise _Lost from error
+
+    def _exchange(self, places: list[_Place], calls: list[Call]) -> tuple[list[tuple[_Place, Any]], list[Exception]]:
+        """The answers, and why any other place gave none."""
+        message, posted, answers, losses = cloudpickle.dumps(calls, 5), [], [], list[Exception]()
+        for place in places:
+            try:
+                place.actor = place.actor or self._result(place, place.future)
+                posted.append((place, place.actor.serve(message)))
+            except (_Lost, RuntimeError) as loss:  # Dask's own word for a lost actor
+                losses.append(loss)
+        for place, awaited in posted:
+            try:
+                answer = self._result(place, awaited)
+            except _Lost as loss:
+                losses.append(loss)
+                continue
+            self.traffic.sent += len(message)
+            self.traffic.received += len(answer)
+            if isinstance(answer := pickle.loads(answer), _Failure):
+                raise answer.error
+            answers.append((place, answer))
+        self.traffic.exchanges += 1
+        return answers, losses
+
+    def _remaking(self) -> list[Call]:
+        """The calls that make the items of every pool that is in use, from the partitions."""
+        live, needed = dict(self._live), dict[int, _Recipe]()
+        for recipe in live.values():
+            ancestor: _Recipe | None = recipe
+            while ancestor:
+                needed[ancestor.number], ancestor = ancestor, ancestor.parent
+        calls = [call for number in sorted(needed) for call in needed[number].making]
+        return calls + [Call(Holding.release, (number,)) for number in needed.keys() - live.keys()]
+
+    def ask(self, question: Call) -> list[tuple[_Place, Any]]:
+        """An answer from each place. Those that answered are not asked again, since a call may change a shard."""
+        waiting = [self._waiting.pop(0) for _ in range(len(self._waiting))]  # the collector may add to it at any time
+        answers, losses = self._exchange(self._places, [*waiting, question])
+        for attempt in itertools.count(1):
+            if not losses:
+                break
+            if attempt == _LOSSES:
+                raise ShrinkboostError(
+                    f"Workers were lost {_LOSSES} times at the same step. See their logs: they may lack memory, "
+                    "or this version of shrinkboost."
+                ) from losses[0]
+            answered = [place for place, _ in answers]
+            lost = [place for place in self._places if place not in answered]
+            self._client.cancel([place.future for place in lost])
+            new = self._place(sorted(number for place in lost for number in place.numbers))
+            self._places = answered + new
+            more, losses = self._exchange(new, [*self._remaking(), question])
+            answers += more
+        return answers
+
+    def recipe(self, parent: _Recipe, function: Callable[..., Any], arguments: tuple) -> _Recipe:
+        return _Recipe(next(self._numbers), parent, cloudpickle.dumps((function, arguments), 5))
+
+    def make(self, recipe: _Recipe) -> None:
+        self._live[recipe.number] = recipe
+        self._waiting += recipe.making
+
+    def release(self, recipe: _Recipe) -> None:
+        del self._live[recipe.number]
+        self._waiting.append(Call(Holding.release, (recipe.number,)))
+
+
+class ClusterPool(Pool[Item]):
+    remote = True
+
+    def __init__(self, cluster: Cluster, recipe: _Recipe) -> None:
+        self.cluster, self._recipe = cluster, recipe
+        cluster.make(recipe)
+        self._release = weakref.finalize(self, cluster.release, recipe)
+
+    def gather(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        answers = self.cluster.ask(Call(Holding.gather, (self._recipe.number, function, arguments)))
+        results = {number: each for place, own in answers for number, each in zip(place.numbers, own, strict=True)}
+        return [results[number] for number in range(len(results))]
+
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        answers = self.cluster.ask(Call(Holding.total, (self._recipe.number, function, arguments)))
+        return Pool(answers).total(lambda answered: answered[1])
+
+    def derive(self, function: Callable[..., Result], *arguments: Any) -> "ClusterPool[Result]":
+        return ClusterPool(self.cluster, self.cluster.recipe(self._recipe, function, arguments))
+
+    def as_shard(self) -> ShardGroup:
+        return ShardGroup(self.total, self._recipe.history)
+
+    def crew(self, own: Crew) -> Any:
+        return _WorkersCrew()
+
+    def release(self) -> None:
+        self._release()
+
+    def close(self) -> None:
+        self.cluster.close()
