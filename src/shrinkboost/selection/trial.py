@@ -18,7 +18,7 @@ from shrinkboost.data.features import Feature, Pair
 from shrinkboost.machine.exact import derive_seed
 from shrinkboost.model.boosted import merged_features
 from shrinkboost.model.forest import Forest, Round, Term
-from shrinkboost.model.path import Curve, RatePath, leaving_each_out, paired_errors
+from shrinkboost.model.path import leaving_each_out, paired_errors
 from shrinkboost.selection import cost
 from shrinkboost.settings.boost import BoostSettings
 from shrinkboost.watch import Watch
@@ -118,17 +118,6 @@ class Trial:
         forest = Forest.of([Round(same[0].rate, own) for same, own in zip(together, terms, strict=True)])
         by_tree = [first for same in together for first, each in zip(firsts, same, strict=False) for _ in each.terms]
         return features, forest.renumbered(np.concatenate(places), np.array(by_tree, np.int64))
-
-
-def path_of(trials: Sequence[Trial], task: Task) -> RatePath:
-    """For trials of several rates on the same folds."""
-    trials = sorted(trials, key=lambda trial: -trial.rate)
-    best, first = min(trials, key=lambda trial: trial.loss), trials[0].folds.each[0].first_round
-    curves = [
-        Curve(t.rate, first + np.arange(len(t.curve)), t.curve, t.best, t.error_against(best), t.falling)
-        for t in trials
-    ]
-    return RatePath(tuple(curves), task.loss.metric, best.folds.words, len(best.replicates))
 
 
 def _run_key(folds: Folds, shapes: Sequence[Shape], rate: float | None, repeat: int) -> str:

@@ -81,8 +81,8 @@ class Scratch:
         """The item, with the arrays moved that it holds in tuples, dictionaries and dataclasses, or as a shard."""
         if isinstance(item, np.ndarray):
             return item if item.nbytes < _SMALL or item.dtype.hasobject or _is_mapped(item) else self._moved(item)
-        if type(item) is tuple:
-            return tuple(map(self.stowed, item))
+        if isinstance(item, tuple):
+            return getattr(item, "_make", tuple)(map(self.stowed, item))
         if isinstance(item, MemoryScores):
             size = sum(each.nbytes for each in vars(item).values() if type(each) is np.ndarray and not _is_mapped(each))
             if size <= self._allowance:
