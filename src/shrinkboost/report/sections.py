@@ -80,10 +80,11 @@ def rate_charts(path: RatePath) -> list[Chart]:
     def drawn(plot: Any) -> str:
         return as_svg(lambda ax: plot(path, prepared(ax)))
 
-    return [
-        Chart(f"Loss by {path.unit}", "A curve for each rate, with a dot at its best.", drawn(charts.plot_curves)),
-        Chart("Best loss by rate", "Bars are two paired standard errors against the best.", drawn(charts.plot_rates)),
-    ]
+    found = [Chart(f"Loss by {path.unit}", "A curve for each rate, with a dot at its best.", drawn(charts.plot_curves))]
+    if len(path.curves) > 1:
+        caption = "Bars are two paired standard errors against the best."
+        found.append(Chart("Best loss by rate", caption, drawn(charts.plot_rates)))
+    return found
 
 
 class _Plan(NamedTuple):
