@@ -78,11 +78,13 @@ class Scratch:
         self._allowance += size
 
     def stowed(self, item: Any) -> Any:
-        """The item, with the arrays moved that it holds in tuples, dictionaries and dataclasses, or as a shard."""
+        """The item, with the arrays moved that it holds in containers and dataclasses, or as a shard."""
         if isinstance(item, np.ndarray):
             return item if item.nbytes < _SMALL or item.dtype.hasobject or _is_mapped(item) else self._moved(item)
         if isinstance(item, tuple):
             return getattr(item, "_make", tuple)(map(self.stowed, item))
+        if isinstance(item, list) and item and hasattr(item[0], "__dict__"):  # not a long list of levels
+            return list(map(self.stowed, item))
         if isinstance(item, MemoryScores):
             size = sum(each.nbytes for each in vars(item).values() if type(each) is np.ndarray and not _is_mapped(each))
             if size <= self._allowance:
