@@ -27,6 +27,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from shrinkboost import StreamClassifier, StreamRegressor
 from shrinkboost.data import svmlight
+from shrinkboost.data.values import level_name
 
 ROWS = 500_000
 SHAPES = {"dense 50": 50, "40 of 2^18": 2**18, "40 of 2^20": 2**20}
@@ -167,11 +168,9 @@ def rates_and_weights(frame, entry):
 def loss_on_test(model, X, test, entry, totals=False):
     y, weight = rates_and_weights(test, entry)
     if entry["task"] not in POWERS:
-        return metrics.log_loss(
-            y.astype(str),
-            model.predict_proba(X)[:, np.argsort(model.classes_.astype(str))],
-            labels=np.sort(model.classes_.astype(str)),
-        )
+        places = {level_name(label): place for place, label in enumerate(model.classes_)}
+        truth = [places[level_name(label)] for label in y]
+        return metrics.log_loss(truth, model.predict_proba(X), labels=range(len(places)))
     predicted = model.predict(X) / (test[entry["exposure"]].to_numpy() if totals and entry["exposure"] else 1)
     return metrics.mean_tweedie_deviance(y, predicted, sample_weight=weight, power=POWERS[entry["task"]])
 
