@@ -116,7 +116,9 @@ def restore_like(owner: Any, contents: Contents, arrays: tuple[str, ...], number
         require(own.shape == found.shape and own.dtype == found.dtype, f"{name} has the wrong type or size")
         own[...] = found
     for name in numbers:
-        setattr(owner, name, type(getattr(owner, name))(contents.header[name]))
+        number = contents.header[name]
+        require(isinstance(getattr(owner, name), float) or 0 <= number < 1 << 62, f"{name} is out of range")
+        setattr(owner, name, type(getattr(owner, name))(number))
 
 
 def touched(batch: Batch, slots: int) -> NDArray | slice:

@@ -161,6 +161,7 @@ class Slots:
     def restore(self, contents: Contents, slots: int) -> None:
         size, members = len(contents.arrays["lines"]), contents.array("block_slots", np.int32, None)
         require(size > slots and ((members >= 0) & (members < size)).all(), "a slot lies outside its weights")
+        require((members[:-1] < slots).all(), "a slot lies outside its weights")
         self._allocate(size, self.lines.shape[1])
         self._make_block(members)
         restore_like(self, contents, self._ARRAYS, self._NUMBERS)

@@ -179,7 +179,7 @@ class Stream:
             assert model.state, "it holds only the weights"
             stream = cls(kind(**restored(model.state.header["settings"])))
             stream.restore(Encoder.from_contents(model.task, part(model.state, "encoder")), model.state)
-        except (AssertionError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (AssertionError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
             raise ModelFileError(f"This model cannot learn more ({error}). Restore its file, or fit again.") from error
         stream.finished = replace(model, state=None)
         return stream
