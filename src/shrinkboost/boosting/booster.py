@@ -18,6 +18,7 @@ from shrinkboost.model.tree import Tree
 from shrinkboost.shards.layout import SUM_BITS, Layout
 from shrinkboost.shards.protocol import FIXED_POINT, LOSS, SIZES, SLOPE, Direction, Objective, Scored, Shard
 
+_KINKED_TOLERANCE = 0.05  # a cubic is a poor guide to a loss made of straight pieces
 _FAINT = 0.25  # of the average row's size
 
 
@@ -116,7 +117,7 @@ class Booster:
         if loss.formula == formulas.SQUARED:
             return Line(slope, curvature)
         if loss.formula == formulas.PINBALL:  # no curvature to go by, but each leaf is near its own minimum
-            return Line(slope, -slope, self._measure_rows)
+            return Line(slope, -slope, self._measure_rows, tolerance=_KINKED_TOLERANCE)
         stand_ins = loss.leaf_rows(terms[0][0, 0], terms[0][1, 0])
         measure = self._measure_rows if stand_ins is None else measure_along(loss, stand_ins, terms[0][2, 0])
         return Line(slope, curvature, measure, loss.convex)

@@ -1,5 +1,6 @@
 """How far to go along a round's trees."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Target
 
-_TOLERANCE = 0.05  # once a correction is below this share of the step, the corrected step is within about 0.3%
+_TOLERANCE = 0.25  # once a correction is below this share of the step, the corrected step is within about 1%
 _TRIALS = 12
 _HALVINGS = 30
+_Point = tuple[float, float, float]  # a step, the change in loss there, and the slope
 
 
 def measure_along(loss: Loss, rows: Target, direction: NDArray) -> Callable[[float], tuple[float, float]]:
@@ -31,6 +33,18 @@ def measure_along(loss: Loss, rows: Target, direction: NDArray) -> Callable[[flo
     return measure
 
 
+def _bottom(first: _Point, second: _Point) -> float:
+    """Where the cubic with these two points' losses and slopes is least; infinity if it falls for ever."""
+    (start, start_loss, start_slope), (end, end_loss, end_slope) = sorted((first, second))
+    size = max(abs(start_slope), abs(end_slope))  # divided out, so that no square can overflow
+    start_slope, end_slope = start_slope / size, end_slope / size
+    bend = start_slope + end_slope - 3 * (end_loss - start_loss) / size / (end - start)
+    if (square := bend * bend - start_slope * end_slope) < 0:
+        return math.inf
+    rise = end_slope - start_slope + 2 * math.sqrt(square)
+    return end - (end - start) * (end_slope + math.sqrt(square) - bend) / rise if rise > 0 else math.inf
+
+
 @dataclass
 class Line:
     """The loss along a direction. `measure` gives its change from step 0, and its slope, at a step.
@@ -42,6 +56,7 @@ class Line:
     curvature: float
     measure: Callable[[float], tuple[float, float]] | None = None
     convex: bool = True
+    tolerance: float = _TOLERANCE
     _safe: float = field(default=0.0, init=False)  # a convex loss is no higher than at 0 up to here
 
     def at(self, step: float) -> tuple[float, float]:
@@ -57,20 +72,17 @@ class Line:
         step = min(max(-self.slope / self.curvature, lowest), highest)
         if self.measure is None or step == lowest:
             return step
-        below, above, last, last_slope = lowest, None, 0.0, self.slope
+        below, above, last = lowest, math.inf, (0.0, 0.0, self.slope)
         for _ in range(_TRIALS):
-            slope = self.at(step)[1]
+            point = _, _, slope = step, *self.at(step)
             if slope == 0 or (slope < 0 and step == highest):
                 break
             below, above = (step, above) if slope < 0 else (below, step)
-            rise = (slope - last_slope) / (step - last)
-            guess = step - slope / rise if rise > 0 else float("inf")
-            if above is None:
-                guess = min(guess, 4 * step, highest)
-            elif not below < guess < above:
+            guess = _bottom(last, point)
+            if not below < guess < above:
                 guess = (below + above) / 2
-            last, last_slope, step = step, slope, guess
-            if abs(step - last) <= _TOLERANCE * step:
+            last, step = point, min(guess, 4 * step, highest)
+            if abs(step - last[0]) <= self.tolerance * step:
                 break
         return step
 

@@ -7,7 +7,7 @@ _NEGLIGIBLE = 1e-6  # of the constant's loss: a curve that gains less over a who
 
 def patience(rate: float, best: int) -> int:
     """Rounds to wait past the best. A low rate moves less each round, and a long curve wanders for longer."""
-    return int(max(8, min(1.5 / rate, 200), 0.2 * best))
+    return int(max(8, min(2 / rate, 200), 0.2 * best))
 
 
 def has_settled(curve: Sequence[float], best: int, wait: int, strict: bool) -> bool:

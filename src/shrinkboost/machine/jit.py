@@ -33,7 +33,7 @@ def source_stamp() -> str:
 
 @functools.cache
 def _announce_compiling() -> None:
-    print("shrinkboost: compiling for this machine, once (about 15 s).", file=sys.stderr)
+    print("shrinkboost: compiling for this machine, once; this takes up to 20 s.", file=sys.stderr)
 
 
 class _PackageCache(FunctionCache):

@@ -35,7 +35,7 @@ _LINE = 16
 _STATE, _FUNCTION, _ARGUMENTS, _STOP = range(4)
 _DONE, _POSTED, _TAKEN = range(3)
 _SPINS = 20_000  # looks at the board between offers of the core to another thread
-_PATIENCE = 300  # such offers, a few milliseconds in all, before a helper naps
+_PATIENCE = 300  # such offers after its last share, a few milliseconds in all, before a helper naps
 _I64 = ir.IntType(64)
 _SHARE_FUNCTION = ir.FunctionType(ir.VoidType(), [_I64, _I64])
 
@@ -146,7 +146,7 @@ def own_range(crew: Crew, count: int) -> tuple[int, int]:
 @kernel
 def _help(address: int, share: int) -> bool:
     """Work on one share of each call until the board goes quiet. False means that the team is done."""
-    line, looks = at(at_address(address, np.int64), share * _LINE), 0
+    line, looks = at(at_address(address, np.int64), share * _LINE), _SPINS * (_PATIENCE - 1)
     while looks < _SPINS * _PATIENCE and not _read(at(line, _STOP)):
         looks = 0 if _take(line, share) else looks + 1
         if looks % _SPINS == _SPINS - 1:
@@ -166,7 +166,7 @@ class Team:
 
     def _serve(self, share: int) -> None:
         while _help(self.crew[0], share):
-            time.sleep(0.001)
+            time.sleep(0.0003)
 
     def __enter__(self) -> Self:
         for helper in self._helpers:

@@ -55,11 +55,12 @@ def paired_errors(replicates: NDArray, reference: int, by_fold: NDArray | None =
     independent, such as those of one group, belong in one bucket. The rows cannot show the chance in
     training itself; where the folds' metrics, (lines, folds), scatter more than they explain, the errors grow to match.
     """
-    errors = (replicates - replicates[reference]).std(axis=1) * np.sqrt(replicates.shape[1] - 1)
+    unit = np.abs(replicates).max() or 1.0  # so that no square can overflow
+    errors = ((replicates - replicates[reference]) / unit).std(axis=1) * np.sqrt(replicates.shape[1] - 1)
     if by_fold is None or by_fold.shape[1] < 3 or not errors.any():
-        return errors
-    scatter = (by_fold - by_fold[reference]).var(axis=1, ddof=1) / by_fold.shape[1]
-    return errors * np.sqrt(max(np.mean(scatter[errors > 0] / errors[errors > 0] ** 2), 1.0))
+        return errors * unit
+    scatter = ((by_fold - by_fold[reference]) / unit).var(axis=1, ddof=1) / by_fold.shape[1]
+    return errors * unit * np.sqrt(max(np.mean(scatter[errors > 0] / errors[errors > 0] ** 2), 1.0))
 
 
 @dataclass(frozen=True, eq=False)

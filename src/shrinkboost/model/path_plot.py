@@ -67,6 +67,8 @@ def plot_rates(path: RatePath, ax: Axes) -> None:
         label = f"trees of {path.best_rate:.3g}, rate changed"
         ax.plot(*path.what_if, "--", color="#d95f02", label=label)
     _dress(path, ax, "By rate", "rate")
+    ends = [*ax.get_ylim(), *np.subtract(losses, errors), *np.add(losses, errors)]
+    ax.set_ylim(min(ends) - 0.03 * np.ptp(ends), max(ends) + 0.03 * np.ptp(ends))
     ax.set_xticks(path.rates, [f"{rate:.2g}" for rate in path.rates])
     ax.legend(frameon=False, fontsize="small", loc="best")
 

@@ -117,11 +117,12 @@ class _Final:
     def choose(self) -> Choice:
         trials, rows, folds = self.trials, self.trials.rows, self._folds()
         refits = not rows.has_validation and (trials.settings.refit or not folds.complete)
-        shapes = [pilot.shapes[0] for pilot in self.race.finalists()][: 1 if refits else len(folds.each)]
+        shapes = [pilot.shapes[0] for pilot in self.race.finalists()][: 1 if refits else 1 + len(folds.each) // 2]
         if (deepened := self._deepened(folds, shapes[0])) != shapes[0]:
             shapes = [deepened]
+        turns = [each for other in shapes[1:] or shapes for each in (shapes[0], other)]  # the leader has half the folds
         found = self._search(
-            RateSearch(trials, folds, shapes, self.most, _TIME_SHARE_BEFORE_REFIT if refits else _TIME_SHARE)
+            RateSearch(trials, folds, turns, self.most, _TIME_SHARE_BEFORE_REFIT if refits else _TIME_SHARE)
         )
         final = judged = found.chosen
         behind = judged.ending == "time" and judged.explained < self._leader.explained
@@ -147,7 +148,7 @@ def _shape_reason(race: Race, shapes: Sequence[Shape]) -> str:
         return f"The trees have {words[0]}.{pairs}"
     others = [each for each in dict.fromkeys(words[1:]) if each != words[0]]
     tied = (
-        f"; {' and '.join(others)} tied with it, so some folds use {'those' if len(others) > 1 else 'that'}"
+        f"; {', '.join(others)} tied with it, so some folds use {'those' if len(others) > 1 else 'that'}"
         if others
         else ""
     )

@@ -1,13 +1,13 @@
 """What boosting costs, reckoned from sizes and not from a clock, so that choices made by it can be repeated.
 
-The unit is about a second of one core; benchmarks/automatic.py compares it with the clock.
+The unit is about a second of one core.
 """
 
 from collections.abc import Sequence
 
 from shrinkboost.boosting.run import Fold, Run
 
-_TREES, _AT_ROWS, _FEWEST_TREES = 3000, 40_000, 800  # the default effort, in trees of depth 6; past so many rows, fewer
+_TREES, _AT_ROWS, _FEWEST_TREES = 4000, 40_000, 800  # the default effort, in trees of depth 6; past so many rows, fewer
 
 
 def _of_tree(rows: float, fold: Fold, depth: float, leaves: float) -> float:

@@ -11,15 +11,17 @@ from shrinkboost.selection import cost
 from shrinkboost.selection.trial import Folds, Trial, Trials
 from shrinkboost.settings.boost import BoostSettings
 
-FIRST_GUESS = Shape(
-    4, min_samples_leaf=4, l2_regularization=3.0, max_features=0.6, splitter="mixed", class_trees="shared"
-)
+_FOR_NUMBERS = Shape(4, 2, l2_regularization=3.0, max_features=0.6, splitter="mixed", class_trees="shared")
+_FOR_CLASSES = replace(_FOR_NUMBERS, max_depth=6, splitter="random")  # log loss punishes a boundary that is too sharp
 DEPTHS = (1, 2, 4, 6, 9, 12)
-_PILOT_WORK = 0.06  # of the final fit's allowance. Equal for all pilots, so a costly shape must earn its cost
-_MARGIN = 0.5  # standard errors by which a shape must beat the leader to take over
+_PILOT_WORK = 0.05  # of the final fit's allowance. Equal for all pilots, so a costly shape must earn its cost
+# Standard errors by which a shape must beat the leader to take over. A pilot judges one fold's trees, and best
+# cuts gain least from the average of folds, so they must do more.
+_MARGIN, _MARGIN_OF_BEST_CUTS = 0.5, 2.0
 _TRAINING_ROWS, _HELD_OUT_ROWS = 60_000, 20_000  # enough for a pilot
 _TIME_SHARE = 0.35
-_BLENDED = 3
+_LONG_PILOT_FOLDS = 2
+_BLENDED = 4
 _FURTHER: dict[str, tuple[Any, ...]] = {  # what a time limit buys
     "max_features": (1.0, 0.25),
     "min_samples_leaf": (1, 20, 80),
@@ -78,20 +80,27 @@ class Race:
         watch = self.trials.watch
         return watch.should_stop(_TIME_SHARE - 2 * self.leader.seconds / (watch.limit or math.inf))
 
+    def _doubt(self, pilot: Trial, errors: float) -> float:
+        """So many standard errors of the gap to the leader, and no less than one misclassified row could make."""
+        held_out = sum(fold.objective.rows for fold in self._folds.each) / 4 + 1
+        surprise = 0.0 if self.trials.rows.task.classes is None else math.log(held_out) / held_out
+        return max(errors * pilot.error_against(self.leader), surprise)
+
     def _try(self, **changes: Any) -> bool:
         """Change the leader's shape, where the user has not set it, and say whether that takes the lead."""
         leader = self.leader
         shape = replace(leader.shapes[0], **(changes | self._given))
         if shape not in self.pilots and not self._out_of_time:
             self.pilots[shape] = pilot = self._pilot(shape, self._folds)
-            if pilot.loss < leader.loss and pilot.loss < leader.loss - _MARGIN * pilot.error_against(leader):
+            margin = _MARGIN_OF_BEST_CUTS if changes.get("splitter") == "best" else _MARGIN
+            if pilot.loss < leader.loss and pilot.loss < leader.loss - self._doubt(pilot, margin):
                 self.leader = pilot
         return self.leader is not leader
 
     def _lengthen(self) -> None:
         """Where the signal takes long to learn, a few long pilots tell more than many that are cut short."""
-        first, used = self.leader, len(self._folds.each) * 2 // 5
-        if used and first.falling and first.rounds_run < self.most and not self._out_of_time:
+        first, used = self.leader, _LONG_PILOT_FOLDS
+        if used < len(self._folds.each) and first.falling and first.rounds_run < self.most and not self._out_of_time:
             self._used, self._work = used, 1.5 * self._work
             self._folds = self._pilot_folds(False)
             self.pilots[first.shapes[0]] = self.leader = self._pilot(first.shapes[0], self._folds)
@@ -106,31 +115,28 @@ class Race:
             self.paired, self._folds, self.leader, self.pilots = True, folds, pilot, {plain.shapes[0]: pilot}
 
     def _climb_depths(self) -> None:
-        for ladder in (
-            [d for d in DEPTHS if d > FIRST_GUESS.max_depth],
-            [d for d in DEPTHS[::-1] if d < FIRST_GUESS.max_depth],
-        ):
+        start = self.leader.shapes[0].max_depth
+        for ladder in ([d for d in DEPTHS if d > start], [d for d in DEPTHS[::-1] if d < start]):
             for depth in ladder:
                 if not self._try(max_depth=depth):
                     break
-            if self.leader.shapes[0].max_depth != FIRST_GUESS.max_depth:
+            if self.leader.shapes[0].max_depth != start:
                 return
 
     def _variations(self) -> Iterator[dict[str, Any]]:
-        yield from ({"splitter": splitter} for splitter in ("random", "best"))
+        yield from ({"splitter": splitter} for splitter in ("random", "mixed", "symmetric", "best"))
         if self.trials.rows.task.classes is not None and self.leader.explained > 0.5:  # curvature is scarce by then
             yield {"l2_regularization": 0.3}
         if self.trials.rows.task.loss.link == links.SOFTMAX:
             yield {"class_trees": "separate", "max_depth": min(self.leader.shapes[0].max_depth, 9)}
         if self.trials.watch.limit is not None:
             yield from ({name: value} for name, values in _FURTHER.items() for value in values)
-            yield {"splitter": "symmetric"}
             yield from ({"max_depth": max(self.leader.shapes[0].max_depth + change, 1)} for change in (1, -1))
 
     def run(self, settled: Shape | None) -> None:
         """`settled` is the shape of a model that is being carried on."""
         self._given = (asdict(settled) if settled else {}) | self._given
-        first = replace(FIRST_GUESS, **self._given)
+        first = replace(_FOR_NUMBERS if self.trials.rows.task.classes is None else _FOR_CLASSES, **self._given)
         self.pilots[first] = self.leader = self._pilot(first, self._folds)
         self._lengthen()
         self._try_pairs()

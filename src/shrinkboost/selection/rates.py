@@ -27,8 +27,8 @@ def _rounded(rate: float) -> float:
 
 
 def _expected_gain(higher: Trial, lower: Trial) -> float:
-    """What all lower rates could still gain. Near 0, held-out loss is close to linear in the rate."""
-    return (higher.loss - lower.loss) * lower.rate / (higher.rate - lower.rate)
+    """What all lower rates could still gain, erring high. Near 0, held-out loss is close to linear in the rate."""
+    return (higher.loss - lower.loss + lower.error_against(higher) / 2) * lower.rate / (higher.rate - lower.rate)
 
 
 def _is_worse(trial: Trial, other: Trial) -> bool:

@@ -85,6 +85,9 @@ def measure(
     start, stop = own_range(crew, rows)
     while start < stop:
         count, weights = min(block, stop - start), _weights(weight, start, ones)
+        for i in range(0, count, 8):
+            prefetch(y, start + block + i)
+            prefetch(scores, start + block + i)
         for k in range(outputs):
             leaf, value = at(leaves, k % len(leaves) * rows + start), at(values, k * values.shape[1])
             score, moved = at(scores, k * rows + start), at(trial, k * block)
