@@ -113,6 +113,7 @@ def cluster_with(folder, workers):
     from distributed import Client, LocalCluster, wait
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
+    options |= {"worker_dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         rows = dd.read_parquet(folder).to_dask_array(lengths=True)
         parts = rows.rechunk({0: -(-len(rows) // (2 * workers))})

@@ -34,6 +34,8 @@ class ResumedBooster(Booster):
     ) -> None:
         super().__init__(ground, shape, largest_step, seed, first_round)
         self._record, self._scored = record, 0
+        if record.held_out_losses[:1] != self.held_out_losses:
+            raise Diverged
 
     def add_round(self, rate: float) -> None:
         done, (rounds, training, held_out) = len(self.rounds), self._record

@@ -8,7 +8,6 @@ import itertools
 import pickle
 import threading
 import weakref
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,9 +18,9 @@ from distributed import Client
 from shrinkboost.errors import DataError, ShrinkboostError
 from shrinkboost.machine.team import Crew, Team
 from shrinkboost.shards.group import Call, ShardGroup, make_calls
+from shrinkboost.shards.places import Place, exchange, shared_out
 from shrinkboost.shards.pool import Item, Pool, Result
 
-_LOOK = 0.25  # seconds of waiting for a worker between checks that it is still there
 _LOSSES = 4  # in one call, after which the call itself is taken to be the cause
 _serving = threading.local()
 
@@ -69,10 +68,6 @@ class _Failure:
     error: Exception
 
 
-class _Lost(Exception):
-    pass
-
-
 @dataclass(frozen=True, eq=False)
 class _Recipe:
     """How a pool was made from its parent, and for a pool of shards the calls that have changed it since."""
@@ -88,16 +83,6 @@ class _Recipe:
         return made + [Call(Holding.total, (self.number, make_calls, (self.history,)))] * bool(self.history)
 
 
-@dataclass(eq=False)
-class _Place:
-    """`future` is that of the actor that holds the partitions of these numbers."""
-
-    address: str
-    numbers: list[int]
-    future: Any
-    actor: Any = None
-
-
 @dataclass
 class Traffic:
     """Between the driver and all workers, without Dask's envelopes."""
@@ -105,20 +90,6 @@ class Traffic:
     exchanges: int = 0
     sent: int = 0
     received: int = 0
-
-
-def shared_out(
-    rows: dict[int, int], holders: dict[int, Sequence[str]], threads: dict[str, int]
-) -> dict[str, list[int]]:
-    """Partitions for each worker, by its threads. One stays where it is unless that would be well past a fair share."""
-    fair, load = sum(rows.values()) / sum(threads.values()), Counter[str]()
-    shares: dict[str, list[int]] = {}
-    for number in sorted(rows, key=lambda number: -rows[number]):
-        near = [each for each in holders[number] if load[each] + rows[number] / 2 <= fair * threads.get(each, -1)]
-        worker = min(near or threads, key=lambda each: (load[each] + rows[number]) / threads[each])
-        load[worker] += rows[number]
-        shares.setdefault(worker, []).append(number)
-    return shares
 
 
 class Cluster:
@@ -131,7 +102,7 @@ class Cluster:
         self._most_threads = n_jobs if n_jobs and n_jobs > 0 else 1024
         self._descriptions: dict[int, tuple[int, int]] = {}
         self._numbers, self._waiting, self._live = itertools.count(1), list[Call](), dict[int, _Recipe]()
-        self._places: list[_Place] = []
+        self._places: list[Place] = []
         self.traffic = Traffic()
 
     def open(self) -> "tuple[ClusterPool, list[int]]":
@@ -144,7 +115,7 @@ class Cluster:
         self._client.cancel([place.future for place in self._places])
         self._places = []
 
-    def _place(self, numbers: Sequence[int]) -> list[_Place]:
+    def _place(self, numbers: Sequence[int]) -> list[Place]:
         """Compute partitions, and start the actors that will hold them."""
         client = self._client
         futures = dict(zip(numbers, client.compute([self._partitions[number] for number in numbers]), strict=True))
@@ -155,48 +126,30 @@ class Cluster:
                     f"A worker was lost, and partition {number} came out differently when Dask made it again. "
                     "Write the rows to Parquet first, and fit on those."
                 )
-        client.wait_for_workers(1)
-        has, threads, places = client.who_has(list(futures.values())), client.nthreads(), []
+        while not (threads := client.nthreads()):
+            client.wait_for_workers(1)
+        has, places = client.who_has(list(futures.values())), []
         holders = {number: has.get(future.key, ()) for number, future in futures.items()}
         for worker, own in shared_out({n: self._descriptions[n][0] for n in numbers}, holders, threads).items():
             arguments = min(threads[worker], self._most_threads), own, *map(futures.get, own)
             places.append(
-                _Place(worker, own, client.submit(Holding, *arguments, actor=True, workers=[worker], pure=False))
+                Place(worker, own, client.submit(Holding, *arguments, actor=True, workers=[worker], pure=False))
             )
         return places
 
-    def _result(self, place: _Place, awaited: Any) -> Any:
-        while True:
-            try:
-                return awaited.result(_LOOK)
-            except TimeoutError:
-                if place.future.status not in ("pending", "finished") or place.address not in self._client.nthreads():
-                    raise _Lost from None
-            except Exception as error:
-                raise _Lost from error
-
-    def _exchange(self, places: list[_Place], calls: list[Call]) -> tuple[list[tuple[_Place, Any]], list[Exception]]:
+    def _exchange(self, places: list[Place], calls: list[Call]) -> tuple[list[tuple[Place, Any]], list[Exception]]:
         """The answers, and why any other place gave none."""
-        message, posted, answers, losses = cloudpickle.dumps(calls, 5), [], [], list[Exception]()
-        for place in places:
-            try:
-                place.actor = place.actor or self._result(place, place.future)
-                posted.append((place, place.actor.serve(message)))
-            except (_Lost, RuntimeError) as loss:  # Dask's own word for a lost actor
-                losses.append(loss)
-        for place, awaited in posted:
-            try:
-                answer = self._result(place, awaited)
-            except _Lost as loss:
-                losses.append(loss)
-                continue
-            self.traffic.sent += len(message)
-            self.traffic.received += len(answer)
-            if isinstance(answer := pickle.loads(answer), _Failure):
-                raise answer.error
-            answers.append((place, answer))
+        message, answers = cloudpickle.dumps(calls, 5), []
+        replies = self._client.sync(exchange, places, message)
         self.traffic.exchanges += 1
-        return answers, losses
+        for place, reply in zip(places, replies, strict=True):
+            if not isinstance(reply, Exception):
+                self.traffic.sent += len(message)
+                self.traffic.received += len(reply)
+                if isinstance(answer := pickle.loads(reply), _Failure):
+                    raise answer.error
+                answers.append((place, answer))
+        return answers, [reply for reply in replies if isinstance(reply, Exception)]
 
     def _remaking(self) -> list[Call]:
         """The calls that make the items of every pool that is in use, from the partitions."""
@@ -208,7 +161,7 @@ class Cluster:
         calls = [call for number in sorted(needed) for call in needed[number].making]
         return calls + [Call(Holding.release, (number,)) for number in needed.keys() - live.keys()]
 
-    def ask(self, question: Call) -> list[tuple[_Place, Any]]:
+    def ask(self, question: Call) -> list[tuple[Place, Any]]:
         """An answer from each place. Those that answered are not asked again, since a call may change a shard."""
         waiting = [self._waiting.pop(0) for _ in range(len(self._waiting))]  # the collector may add to it at any time
         answers, losses = self._exchange(self._places, [*waiting, question])

@@ -3,6 +3,7 @@
 The files have no names, so they go with the process however it ends.
 """
 
+import contextlib
 import mmap
 import os
 import tempfile
@@ -48,7 +49,8 @@ class Scratch:
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with contextlib.suppress(OSError):  # a write that failed fails again here
+                self._file.close()
         self._file, self._mapping = None, b""
 
     def _open(self, least: int) -> None:

@@ -1,5 +1,6 @@
 """The reading of Parquet files, whose columns come with their types."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ def _described(connection: Any, source: Input) -> _File:
     check_width(len(relation.columns), source.name)
     query = f"SELECT row_group_num_rows FROM parquet_metadata({path}) WHERE column_id = 0 ORDER BY row_group_id"
     groups = [rows for (rows,) in connection.sql(query).fetchall()]
-    return _File(source.name, source.path, relation.columns, relation.types, groups)
+    return _File(source.name, os.path.abspath(source.path), relation.columns, relation.types, groups)
 
 
 def _column(name: str, types: list[Any], levelled: bool, verbatim: bool) -> _Column:
@@ -98,6 +99,7 @@ class ParquetReader:
             _column(name, own, name in levelled, request.verbatim)
             for name, *own in zip(self.names, *types, strict=True)
         ]
+        self._files = [file._replace(types=[]) for file in self._files]  # DuckDB's cannot be sent to a worker
         self._recoded = [name in levelled and not schema for name in self.names]
         self.kinds: tuple[Kind, ...] = tuple(
             "category" if recoded else column.kind for recoded, column in zip(self._recoded, self._columns, strict=True)
