@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from shrinkboost.estimators.boost import BoostRegressor as BoostRegressor
     from shrinkboost.estimators.loading import load as load
     from shrinkboost.estimators.rate_path import rate_path as rate_path
+    from shrinkboost.estimators.stream import StreamClassifier as StreamClassifier
+    from shrinkboost.estimators.stream import StreamRegressor as StreamRegressor
     from shrinkboost.losses.custom import CustomLoss as CustomLoss
     from shrinkboost.model.ledger import staged_sum as staged_sum
 
