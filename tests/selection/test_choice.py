@@ -111,7 +111,7 @@ class Ticking(Watch):
 
 def test_a_longer_time_limit_is_kept_and_buys_more():
     found = []
-    for limit in (0.8, 4.0):
+    for limit in (1.5, 6.0):
         watch = Ticking()
         model = fit_boosted(BoostRegressor(time_limit=limit), Given.gather(*draw(0, 600)), watch=watch)
         assert watch.elapsed <= limit

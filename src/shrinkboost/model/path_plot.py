@@ -14,13 +14,11 @@ from shrinkboost.model.path import RatePath
 
 def _limit_to_the_contest(path: RatePath, ax: Axes) -> None:
     """Early rounds would dwarf the gaps between rates, so they run off the chart."""
-    best, ends = path.best.loss, [curve.loss for curve in path.curves]
-    gaps = np.abs(np.subtract(ends, best))
-    reach = max(
-        2 * min(gaps.max(), 5 * np.median(gaps) or np.inf), 0.05 * abs(path.best.losses[0] - best), 1e-3 * abs(best)
-    )
-    far = (reach or 1.0) * (-1 if path.higher_is_better else 1)
-    ax.set_ylim(*sorted((best - 0.15 * far, best + far)))
+    best = path.best.loss
+    gaps, fall = [abs(curve.loss - best) for curve in path.curves], abs(path.best.losses[0] - best)
+    reach = min(max(1.6 * max(gaps), 0.25 * fall), 2 * fall)
+    far = (reach or 1.6 * max(gaps) or abs(best) or 1.0) * (-1 if path.higher_is_better else 1)
+    ax.set_ylim(*sorted((best - 0.08 * far, best + far)))
 
 
 def _dress(path: RatePath, ax: Axes, title: str, across: str) -> None:
@@ -56,7 +54,7 @@ def plot_curves(path: RatePath, ax: Axes, scaled: bool = False) -> None:
         ax.set_xlim(left=seen.min() / 1.5)
     if ax.get_xlim()[1] < 100 * ax.get_xlim()[0]:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.legend(title="rate", frameon=False, fontsize="small", loc="best")
+    ax.legend(title="rate", frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def plot_rates(path: RatePath, ax: Axes) -> None:
@@ -70,7 +68,7 @@ def plot_rates(path: RatePath, ax: Axes) -> None:
     ends = [*ax.get_ylim(), *np.subtract(losses, errors), *np.add(losses, errors)]
     ax.set_ylim(min(ends) - 0.03 * np.ptp(ends), max(ends) + 0.03 * np.ptp(ends))
     ax.set_xticks(path.rates, [f"{rate:.2g}" for rate in path.rates])
-    ax.legend(frameon=False, fontsize="small", loc="best")
+    ax.legend(edgecolor="none", framealpha=0.95, fontsize="small", loc="best")
 
 
 def plot_path(path: RatePath, axes: Sequence[Any] | None) -> Figure:

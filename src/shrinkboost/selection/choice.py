@@ -33,7 +33,8 @@ def choose(trials: Trials, first_round: int = 0, earlier_shape: Shape | None = N
     has_count, has_rate = settings.n_estimators != "auto", settings.learning_rate != "auto"
     most = max(int(settings.n_estimators if has_count else settings.max_estimators) - first_round, 0)
     shape = replace(earlier_shape or Shape(), **given_shape(settings))
-    if (has_count and has_rate) or not most or (rows.count < 2 and not rows.has_validation):
+    one_class = rows.task.classes is not None and len(rows.task.classes) == 1
+    if (has_count and has_rate) or not most or one_class or (rows.count < 2 and not rows.has_validation):
         rate, most = None if has_rate else _PLAIN_RATE, most if has_count else 0
         trial = trials.run("Boosting", rows.whole(), [shape], rate, most)
         _warn_if_cut_short(trials, trial, most, has_count)
@@ -73,8 +74,24 @@ class _Final:
     has_rate: bool
 
     def __post_init__(self) -> None:
-        rows, self._leader, self._allowance = self.trials.rows, self.race.leader, self.race.allowance
-        self._keeps_count = self.has_count and not rows.has_validation
+        self._leader, self._keeps_count = self.race.leader, self.has_count and not self.trials.rows.has_validation
+
+    def _allowance(self, time_share: float) -> float:
+        """The work that may be done: a fixed amount, or what fits in the time that is left, at the pilots' pace."""
+        watch, leader = self.trials.watch, self._leader
+        if watch.limit is None:
+            return self.race.allowance * (1.0 if time_share == _TIME_SHARE else 0.7)
+        pace = leader.work * max(leader.rounds_run, 1) / max(leader.seconds, 1e-6)
+        return max(time_share * watch.limit - watch.elapsed, 1e-6) * pace
+
+    def _has_time_for(self, folds: Folds, runs: float) -> bool:
+        """Whether so many runs on these folds, at the pilot's rate, fit in any time limit."""
+        work = runs * self._run_work(folds) / self._leader.rate
+        return self.trials.watch.limit is None or work < self._allowance(_TIME_SHARE)
+
+    def _run_work(self, folds: Folds) -> float:
+        """What a run on these folds is expected to cost, times its rate."""
+        return self._leader.boosting_time * self._round_work(sum(fold.objective.rows for fold in folds.each))
 
     def _round_work(self, rows: float) -> float:
         """Of a round like the leader's, on so many training rows in all."""
@@ -82,18 +99,21 @@ class _Final:
 
     def _folds(self) -> Folds:
         """Ten folds, whose trees each see more rows, if they are affordable. On large data, one is enough to choose."""
-        rows, paired, watch = self.trials.rows, self.race.paired, self.trials.watch
-        if rows.count > _ONE_FOLD and isinstance(self.trials.settings.cv, str):
+        rows, paired, settings = self.trials.rows, self.race.paired, self.trials.settings
+        if rows.count > _ONE_FOLD and isinstance(settings.cv, str):
             return rows.folds(10, used=1, paired=paired)
         work = self._round_work(9 * rows.count) * self._leader.boosting_time / _RATE_FOR_TEN_FOLDS
-        allowance = self._allowance if watch.limit is None else (watch.limit - watch.elapsed) / 3
-        many = work < allowance and not (self.has_count or self.has_rate or self.trials.settings.time is not None)
+        many = work < self._allowance(_TIME_SHARE) and not (
+            self.has_count or self.has_rate or settings.time is not None
+        )
         return rows.folds(4 if rows.count > _FEWER_FOLDS else 10 if many else 5, paired=paired)
 
     def _deepened(self, folds: Folds, shape: Shape) -> Shape:
         """Pilots on a sample favour shallow trees, so the next depth gets a trial on all rows."""
         deeper = [depth for depth in DEPTHS if depth > shape.max_depth]
         if self.race.share > 0.4 or not deeper or "max_depth" in given_shape(self.trials.settings):
+            return shape
+        if not self._has_time_for(folds, 8):
             return shape
         one, most = replace(folds, each=folds.each[-1:]), min(self.most, 60)
         shapes = shape, replace(shape, max_depth=deeper[0])
@@ -110,13 +130,14 @@ class _Final:
             return Searched([trial], trial, "")
         if self.has_count:
             return search.bracket(self._keeps_count)
-        allowance = self._allowance if search.time_share == _TIME_SHARE else 0.7 * self._allowance
-        work = self._round_work(sum(fold.objective.rows for fold in search.folds.each))
-        return search.descend(min(map(pilot_rate, search.shapes)), self._leader.boosting_time * work, allowance)
+        rate = min(map(pilot_rate, search.shapes))
+        return search.descend(rate, self._run_work(search.folds), self._allowance(search.time_share))
 
     def choose(self) -> Choice:
         trials, rows, folds = self.trials, self.trials.rows, self._folds()
         refits = not rows.has_validation and (trials.settings.refit or not folds.complete)
+        if len(folds.each) == 1 and not self._has_time_for(folds, 3):  # better one good run than two poor ones
+            refits = False
         shapes = [pilot.shapes[0] for pilot in self.race.finalists()][: 1 if refits else 1 + len(folds.each) // 2]
         if (deepened := self._deepened(folds, shapes[0])) != shapes[0]:
             shapes = [deepened]
@@ -147,12 +168,8 @@ def _shape_reason(race: Race, shapes: Sequence[Shape]) -> str:
     if len(race.pilots) == 1:
         return f"The trees have {words[0]}.{pairs}"
     others = [each for each in dict.fromkeys(words[1:]) if each != words[0]]
-    tied = (
-        f"; {', '.join(others)} tied with it, so some folds use {'those' if len(others) > 1 else 'that'}"
-        if others
-        else ""
-    )
-    return f"Of {len(race.pilots)} shapes tried in short pilots, the best was {words[0]}{tied}.{pairs}"
+    tied = f" Some folds use shapes that tied with it: {'; '.join(others)}." if others else ""
+    return f"Of {len(race.pilots)} shapes tried in short pilots, the best was {words[0]}.{tied}{pairs}"
 
 
 def _rate_reason(found: Searched, keeps_count: bool) -> list[str]:

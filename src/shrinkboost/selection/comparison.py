@@ -20,7 +20,7 @@ from shrinkboost.selection.trial import Folds, Trial, Trials
 from shrinkboost.settings.rules import SHARE
 
 DEFAULT_RATES = (0.8, 0.4, 0.2, 0.1, 0.05, 0.025)
-_WHAT_IF = 2.0 ** np.linspace(-2, 2, 9)  # multiples of the best rate
+_WHAT_IF = 2.0 ** np.linspace(-1.5, 1.5, 13)  # multiples of the best rate
 
 
 @dataclass(frozen=True)

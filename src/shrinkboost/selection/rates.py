@@ -66,9 +66,12 @@ class RateSearch:
         """
         timed = self.trials.watch.limit is not None
         lowest = _LOWEST_WITH_TIME if timed else _LOWEST
-        if timed:
-            allowance = math.inf
-        rate = max(rate, min(work * _OVERRUN * (1 + _RUNG) / allowance, _HIGHEST_RUNG))  # leave enough for a second run
+        alone = work * _OVERRUN / allowance  # the lowest rate, if there were only one run
+        if timed and alone * (1 + _RUNG) > _HIGHEST_RUNG:
+            rate = min(1.1 * alone, _HIGHEST_RUNG)
+        else:
+            rate = max(rate, min(alone * (1 + _RUNG), _HIGHEST_RUNG))  # high enough to leave room for a second
+        allowance = math.inf if timed else allowance
         done = [self._run(_rounded(rate), self.most, work=allowance / 3)]
         while True:
             last = done[-1]
@@ -81,8 +84,8 @@ class RateSearch:
             if len(done) > 1 and not timed:
                 negligible = min(_NEGLIGIBLE * abs(last.loss), _NEGLIGIBLE_OF_EXPLAINED * (last.curve[0] - last.loss))
                 if (gain := _expected_gain(done[-2], last)) <= negligible or not last.best:
-                    share = max(gain, 0) / abs(last.loss or 1)
-                    return Searched(done, last, f"all lower rates together are expected to gain only {share:.2%}")
+                    share = max(gain / abs(last.loss or 1), 1e-4)
+                    return Searched(done, last, f"all lower rates together are expected to gain {share:.2%} or less")
             floor = max(self._affordable(last, allowance), lowest)
             if floor > last.rate / _SMALLEST_RUNG and (timed or len(done) > 1):
                 reason = "a lower one would not fit in the time limit" if timed else "a lower one would cost far more"
