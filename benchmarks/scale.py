@@ -163,14 +163,14 @@ def on_dask(folder, options):
 def traffic(folder, options):
     """What a tree adds to a fit of no trees. The driver's time includes the scheduler's, which shares its process."""
     from shrinkboost.training.boost import fit_boosted
-    from shrinkboost.training.partitions import from_collection
+    from shrinkboost.training.partitions import of_collection
 
     def costs(client, X, y, trees):
         def clocks():
             return [time.perf_counter(), time.process_time(), sum(client.run(time.process_time).values())]
 
         before = clocks()
-        with from_collection(X, y, None, None) as batches:
+        with of_collection(X, y, None).batches(None) as batches:
             fit_boosted(ours(trees), batches)
         return np.r_[list(vars(batches.pool.cluster.traffic).values()), np.subtract(clocks(), before)]
 

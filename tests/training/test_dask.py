@@ -13,8 +13,10 @@ import scipy.sparse
 from click.testing import CliRunner
 from clusters import local_client, uneven
 from samples import classifier, mixed, numbers, regressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
-from shrinkboost import load
+from shrinkboost import StreamClassifier, StreamRegressor, load
 from shrinkboost.cli.main import main
 from shrinkboost.errors import DataError, SettingError
 from shrinkboost.shards import cluster
@@ -39,7 +41,7 @@ def test_partitions_stay_put_up_to_a_fair_share():
 
 @pytest.fixture(scope="module")
 def client():
-    with local_client(2) as client:
+    with local_client(2, threads=2) as client:
         yield client
 
 
@@ -130,6 +132,49 @@ def test_the_command_line(client, tmp_path, monkeypatch):
     assert "Parquet only" in refused.output
 
 
+def sorted_rows(rows=6000):
+    """In order of class, with a level and a class that only the last rows have, and a column that is mostly blank."""
+    X, _ = numbers(rows)
+    frame = pd.DataFrame(X * [1, 1e4, 1, 1] + 50, columns=list("abcd")).assign(kind=np.where(X[:, 3] > 0, "p", "q"))
+    frame["y"] = np.digitize(X[:, 0] - X[:, 1] + (X[:, 3] > 0) + np.random.default_rng(1).logistic(size=rows), [0, 5])
+    frame = frame.sort_values("y", ignore_index=True)
+    frame.loc[rows - 30 :, "kind"] = "r"
+    return frame.assign(c=frame.c.where(frame.index % 2000 == 1))
+
+
+def test_averaged_streams_reach_the_batch_solution_on_sorted_rows(client):
+    frame = sorted_rows()
+    model, design = StreamClassifier().fit(uneven(frame), "y"), pd.get_dummies(frame[["a", "b", "d", "kind"]]) * 1.0
+    design = (design - design.mean()) / design.std()
+    best = log_loss(frame.y, LogisticRegression(C=100).fit(design, frame.y).predict_proba(design))
+    assert log_loss(frame.y, model.predict_proba(uneven(frame)).compute()) < 1.01 * best
+    assert model.predict(uneven(frame)).compute().tolist() == model.predict(frame).tolist()
+    assert model.rows_seen_ == model.n_iter_ * len(frame)
+    model.partial_fit(frame[::7].sample(frac=1, random_state=0), "y")
+    assert log_loss(frame.y, model.predict_proba(frame)) < 1.02 * best
+
+
+def test_weights_are_averaged_after_each_epoch(client):
+    X, y = numbers(400)
+    plain = {"learning_rate": 0.01, "schedule": "constant", "scale": False, "average": False, "shuffle": False}
+    model = StreamRegressor(max_iter=3, **plain).fit(da.from_array(X, (200, 4)), y)
+    design, weights = np.c_[X, np.ones(400)], np.zeros((2, 5))
+    for _ in range(3):
+        for row in range(400):
+            weights[row // 200] -= 0.01 * (design[row] @ weights[row // 200] - y[row]) * design[row]
+        weights[:] = weights.mean(axis=0)
+    np.testing.assert_allclose(np.r_[model.coef_, model.intercept_], weights[0], rtol=1e-9)
+
+
+def test_the_stream_command(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (frame := sorted_rows()).to_parquet("rows.parquet")
+    command = ["stream", "rows.parquet", "--target", "a", "--max-iter", "1", "-o"]
+    CliRunner().invoke(main, [*command, "dask.sb", "--scheduler", client.scheduler.address], catch_exceptions=False)
+    CliRunner().invoke(main, [*command, "local.sb"], catch_exceptions=False)
+    assert load("dask.sb").score(frame, "a") == pytest.approx(load("local.sb").score(frame, "a"), abs=0.01)
+
+
 def kill_a_holder(client, monkeypatch, exchanges):
     """Before each of these exchanges, counted from 1, a worker that holds rows is killed."""
     exchange, killed = cluster.Cluster._exchange, []
@@ -155,6 +200,15 @@ def test_killed_workers_leave_the_model_as_it_would_be(client, monkeypatch):
     assert len(killed) == 2
     assert np.array_equal(found.training_loss_, expected.training_loss_)
     assert np.array_equal(found.predict_proba(frame), expected.predict_proba(frame))
+
+
+def test_a_stream_outlives_a_worker(client, monkeypatch):
+    client.wait_for_workers(2)
+    lazy, model = uneven(sorted_rows()), StreamRegressor(max_iter=4, loss="huber")
+    expected = model.fit(lazy, "a").coef_
+    killed = kill_a_holder(client, monkeypatch, {4})
+    assert np.array_equal(model.fit(lazy, "a").coef_, expected)
+    assert killed
 
 
 def test_rows_that_come_out_differently_after_a_loss_are_refused(client, monkeypatch):

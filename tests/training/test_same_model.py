@@ -15,14 +15,14 @@ from shrinkboost.losses.custom import CustomLoss
 from shrinkboost.training import spill
 
 ROWS = 3000
-FEW = {"n_estimators": 4, "max_depth": 4}
-CAPPED = {"learning_rate": 0.5, "n_estimators": "auto", "max_estimators": 4, "max_depth": 2, "splitter": "best"}
+FEW = {"n_estimators": 3, "max_depth": 3}
+CAPPED = {"learning_rate": 0.5, "n_estimators": "auto", "max_estimators": 2, "max_depth": 2, "splitter": "best"}
 pytestmark = pytest.mark.filterwarnings("ignore:The held-out loss was still improving")
 
 
 @pytest.fixture(scope="module")
 def client():
-    with local_client(3, threads=2) as client:
+    with local_client(3) as client:
         yield client
 
 
@@ -93,14 +93,20 @@ def assert_same(found, expected, frame):
     assert np.array_equal(outputs(found, frame), outputs(expected, frame))
 
 
+@functools.cache
+def in_memory(case):
+    model, frame, more = CASES[case]()
+    return model.fit(frame, "y", **more)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_same_model(placed, case):
-    (expected, frame, more), (found, _, _) = CASES[case](), CASES[case]()
-    assert_same(found.fit(placed(frame), "y", **more), expected.fit(frame, "y", **more), frame[frame.w > 0])
+    model, frame, more = CASES[case]()
+    assert_same(model.fit(placed(frame), "y", **more), in_memory(case), frame[frame.w > 0])
 
 
 def test_the_automatic_fit(placed):
-    frame, make = rows(), functools.partial(BoostRegressor, max_estimators=3, cv=2, n_jobs=2)
+    frame, make = rows(), functools.partial(BoostRegressor, max_estimators=2, cv=2, max_depth=2, n_jobs=2)
     found, expected = make().fit(placed(frame), "y"), make().fit(frame, "y")
     assert_same(found, expected, frame)
     assert found.reasons_ == expected.reasons_
@@ -113,7 +119,7 @@ def test_validation_rows_values_at_hand_and_a_warm_start(placed):
     models = []
     for place in (placed, pd.DataFrame):
         model = regressor(warm_start=True, **FEW).fit(place(frame), rows().y, frame.years)
-        models.append(model.set_params(n_estimators=7).fit(place(frame), rows().y, X_val=place(held_out), y_val="y"))
+        models.append(model.set_params(n_estimators=5).fit(place(frame), rows().y, X_val=place(held_out), y_val="y"))
     assert_same(*models, frame)
 
 

@@ -1,8 +1,8 @@
 """`shrinkboost stream`."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, print_notes, reading_flags
+from shrinkboost.cli.scaling import check_checkpoint, connect, scheduler_flag
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
@@ -66,20 +67,24 @@ def _report_test(model: LinearModel, file: DataFile, target: str | None, weight:
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
 @click.option("--test", metavar="FILE", help="Rows to score the finished model on. They play no part in the fit.")
+@scheduler_flag
 @setting_flags(StreamRegressorSettings, StreamClassifierSettings)
 @reading_flags
 def stream(
-    data: str, target: str | None, output: str, weight: str | None, test: str | None, reading: Reading, **flags: Any
+    data: str,
+    target: str | None,
+    output: str,
+    weight: str | None,
+    test: str | None,
+    scheduler: str | None,
+    reading: Reading,
+    **flags: Any,
 ) -> None:
     """Fit a linear model to the file DATA, however large, and save the model."""
     file, tested = reading(data), reading(test) if test else None
     inputs = [path for each in (file, tested) if each for path in each.paths()]
     check_output(output, *inputs)
-    check_output(flags["checkpoint"], *inputs)
-    if flags["checkpoint"] and os.path.realpath(flags["checkpoint"]) == os.path.realpath(output):
-        raise click.UsageError(
-            "The checkpoint is deleted at the end, so it cannot be the output. Give it another name."
-        )
+    check_checkpoint(flags["checkpoint"], inputs, [output])
     if not svmlight.is_svmlight(data):
         if target is None:
             raise click.UsageError("Missing option '--target'.")
@@ -95,10 +100,15 @@ def stream(
         else _telling_sample(first, lambda: iter(source_of(file, target, weight, flags["n_jobs"]).batches))
     )
     settings: StreamSettings = settings_for(sample, flags, StreamRegressorSettings, StreamClassifierSettings)
-    if flags["checkpoint"] and os.path.exists(flags["checkpoint"]):
-        click.echo(f"Resuming from {flags['checkpoint']}.")
-    with watching() as watch:
-        fitted = fit_stream(settings, replace(source, batches=itertools.chain([first], batches)), None, watch)
+    with ExitStack() as stack:
+        source = replace(source, batches=itertools.chain([first], batches))
+        if scheduler:
+            connect(stack, scheduler)
+            from shrinkboost.training.partitions import of_parquet
+
+            source = replace(source, partitions=of_parquet(file, target, weight))
+        watch = stack.enter_context(watching())
+        fitted = fit_stream(settings, source, None, watch)
         model = fitted.model()
         save_model(replace(model, state=fitted.contents()), output)
 

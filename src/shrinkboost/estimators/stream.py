@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
 from shrinkboost.data.files.source import opened
+from shrinkboost.data.lazy import is_dask
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
@@ -28,7 +29,7 @@ class Streaming(Estimator, StreamSettings):
     _learnt: Stream | LinearModel
 
     def _source(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        if y is None or isinstance(y, str):
+        if y is None or isinstance(y, str) or is_dask(X):
             return source_of(X, y, sample_weight, self.n_jobs, self.read_as_text)
         return Source([self._gather(opened(X, self.read_as_text, self.n_jobs), y, sample_weight)], whole=True)
 
@@ -42,7 +43,7 @@ class Streaming(Estimator, StreamSettings):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Learn anew from an array, a sparse matrix, a data frame, a file's path or an iterable of batches.
+        """Learn anew from an array, a sparse matrix, a data frame, a Dask collection, a path or an iterable of batches.
 
         `y` and `sample_weight` are values, or names of columns. Batches are tables that hold those columns, or, with
         no `y`, tuples (X, y) or (X, y, sample_weight); they are read once. An svmlight file needs no `y`.
@@ -183,7 +184,7 @@ class StreamClassifier(Classifier, Streaming, StreamClassifierSettings):
 
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or, of two, the second where its probability is above `threshold`."""
-        return self._labels(self._fitted.predict(X, self.n_jobs))
+        return self._lazily("predict", X) if is_dask(X) else self._labels(self._fitted.predict(X, self.n_jobs))
 
     @property
     def coef_(self) -> NDArray:

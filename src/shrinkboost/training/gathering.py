@@ -17,13 +17,13 @@ def gathered(
 ) -> Given | Batches:
     """Batches last until the stack closes. `settings` are parameters or flags; `schema` is for a validation file."""
     if is_dask(X):
-        from shrinkboost.training.partitions import from_collection
+        from shrinkboost.training.partitions import of_collection
 
-        return stack.enter_context(from_collection(X, y, weight, settings.get("n_jobs")))
+        return stack.enter_context(of_collection(X, y, weight).batches(settings.get("n_jobs")))
     if isinstance(X, DataFile) and settings.get("scheduler"):
-        from shrinkboost.training.partitions import from_parquet
+        from shrinkboost.training.partitions import of_parquet
 
-        return stack.enter_context(from_parquet(X, y, weight, settings.get("n_jobs"), schema))
+        return stack.enter_context(of_parquet(X, y, weight, schema).batches(settings.get("n_jobs")))
     if isinstance(X, DataFile) and isinstance(X := read_within(Budget.of(settings), X, y, weight, schema), Batches):
         return stack.enter_context(X)
     return Given.gather(X, y, weight)

@@ -3,7 +3,7 @@
 import contextlib
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ from shrinkboost.data.examples import Given
 from shrinkboost.data.files.parquet import ParquetReader
 from shrinkboost.data.files.pieces import batched, joined
 from shrinkboost.data.files.source import DataFile
+from shrinkboost.data.frames import as_vector
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Labels, level_name
@@ -22,6 +23,7 @@ from shrinkboost.errors import DataError, SettingError
 from shrinkboost.shards.cluster import Cluster
 from shrinkboost.training.batches import Batch, Batches, checked, in_full, own_part
 
+_TARGETS = "y", "sample_weight"
 _PARTITION_CELLS = 1 << 25
 _CHECKED_ROWS = 1000  # of a partition, spread evenly
 
@@ -101,39 +103,49 @@ def _check_order(X: Any, values: Any, purpose: str) -> None:
         )
 
 
-def _batch(item: tuple[int, tuple], first_rows: Sequence[int], targets: Sequence[Any]) -> Batch:
-    """A partition has X, and then `y` and the weights if they are Dask's too. `targets` has them otherwise."""
-    number, (X, *own) = item
-    table = replace(as_table(X), first_row=first_rows[number])
-    for place, purpose in enumerate(("y", "sample_weight")):
+def given_in(partition: tuple, first_row: int, targets: Sequence[Any]) -> Given:
+    X, *own = partition
+    table = replace(as_table(X), first_row=first_row)
+    for place, purpose in enumerate(_TARGETS):
         if own[place] is None:
             own[place] = own_part(targets[place], table)
         else:
             _check_order(X, own[place], purpose)
-    return Batch(number, Given.gather(table, *own))
+    return Given.gather(table, *own)
 
 
-def _on_workers(partitions: Sequence[Any], y: Any, weight: Any, n_jobs: int | None) -> Batches:
-    cluster = Cluster(current_client(), partitions, _describe, n_jobs)
-    with contextlib.ExitStack() as on_error:
-        on_error.callback(cluster.close)
-        pool, sizes = cluster.open()
-        first_rows = [0, *accumulate(sizes)]
-        targets = in_full(y, "y", first_rows[-1]), in_full(weight, "sample_weight", first_rows[-1])
-        batches = Batches(checked(pool, _batch, first_rows, targets), first_rows[-1])
-        on_error.pop_all()
-    return batches
+@dataclass(frozen=True)
+class Partitions:
+    """`each` is delayed, and has X, then `y` and the weights if they are Dask's too. `targets` has them otherwise."""
+
+    each: Sequence[Any]
+    targets: Sequence[Any]
+
+    def checked_targets(self, rows: int) -> list[Any]:
+        return [in_full(values, purpose, rows) for values, purpose in zip(self.targets, _TARGETS, strict=True)]
+
+    def batches(self, n_jobs: int | None) -> Batches:
+        cluster = Cluster(current_client(), self.each, _describe, n_jobs)
+        with contextlib.ExitStack() as on_error:
+            on_error.callback(cluster.close)
+            pool, sizes = cluster.open()
+            firsts, targets = [0, *accumulate(sizes)], self.checked_targets(sum(sizes))
+            batches = checked(pool, lambda item: Batch(item[0], given_in(item[1], firsts[item[0]], targets)))
+            on_error.pop_all()
+        return Batches(batches, sum(sizes))
 
 
-def from_collection(X: Any, y: Any, weight: Any, n_jobs: int | None) -> Batches:
+def of_collection(X: Any, y: Any, weight: Any) -> Partitions:
     """`y` and the weights are columns' names, Dask collections or values at hand."""
     current_client()
-    parts, targets = [_partitions(X)], []
-    for values, purpose in ((y, "y"), (weight, "sample_weight")):
+    parts, targets = [_partitions(X)], list[Any]()
+    for values, purpose in zip((y, weight), _TARGETS, strict=True):
         lazy = dask.is_dask_collection(values)
         parts.append(_divided_like(X, values, purpose) if lazy else [None] * len(parts[0]))
-        targets.append(None if lazy else values)
-    return _on_workers(list(map(dask.delayed(_together), *parts)), *targets, n_jobs)  # type: ignore[call-arg]
+        targets.append(
+            None if lazy else values if values is None or np.isscalar(values) else as_vector(values, purpose)
+        )
+    return Partitions([dask.delayed(_together)(*each) for each in zip(*parts, strict=True)], targets)
 
 
 def _read(reader: ParquetReader, start: int, stop: int) -> tuple[Table, None, None]:
@@ -142,11 +154,11 @@ def _read(reader: ParquetReader, start: int, stop: int) -> tuple[Table, None, No
     return Table(reader.names, piece.rows, piece.column, habits=reader.habits), None, None
 
 
-def from_parquet(file: DataFile, y: str, weight: str | None, n_jobs: int | None, schema: Schema | None) -> Batches:
+def of_parquet(file: DataFile, y: str | None, weight: str | None, schema: Schema | None = None) -> Partitions:
     """Each worker reads its own rows, so all must see the files under the same paths as this process does."""
     if not isinstance(reader := file.reader(schema), ParquetReader):
         raise DataError(f"Workers read Parquet only, and {file.path} is not. Convert it, or leave out --scheduler.")
     workers, rows = max(len(current_client().nthreads()), 1), reader.count_rows()
     count = workers * -(-rows * len(reader.names) // (workers * _PARTITION_CELLS)) or 1
     shared, ends = dask.delayed(reader, traverse=False), [rows * number // count for number in range(count + 1)]
-    return _on_workers([dask.delayed(_read)(shared, *span) for span in pairwise(ends)], y, weight, n_jobs)
+    return Partitions([dask.delayed(_read)(shared, *span) for span in pairwise(ends)], (y, weight))

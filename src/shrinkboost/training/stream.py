@@ -24,6 +24,7 @@ from shrinkboost.sgd.learner import Diverged, Learner
 from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.sgd.plain import PlainLearner
 
+NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
 NOT_IN_THE_MODEL = {"threshold", "n_jobs", "checkpoint", "checkpoint_every"}
 _FREE_TO_CHANGE = NOT_IN_THE_MODEL | {"max_iter", "tol", "shuffle", "random_state", "class_weight"}
 
@@ -183,6 +184,13 @@ class Stream:
             raise ModelFileError(f"This model cannot learn more ({error}). Restore its file, or fit again.") from error
         stream.finished = replace(model, state=None)
         return stream
+
+
+def class_totals(batch: Batch) -> dict[str, Any]:
+    if batch.classes is None:
+        return {}
+    totals = np.bincount(batch.target.y.astype(np.intp), batch.target.weight, len(batch.classes))
+    return dict(zip(map(level_name, batch.classes), totals.tolist(), strict=True))
 
 
 def weigh_classes(batch: Batch, factors: NDArray | None) -> Batch:

@@ -11,6 +11,7 @@ from shrinkboost.errors import counted, warn
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.path import RatePath, path_contents, read_path
+from shrinkboost.sgd.batch import Batch
 from shrinkboost.sgd.encoder import Encoder
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.learner import Learner
@@ -81,7 +82,7 @@ class Epochs:
                 self.learner.start_epoch()
             parts = self.spool.parts(self.epoch, left_out, settings.batch_size)
             for batch in itertools.islice(parts, self.place, None):
-                self.stream.learn(self.encoder, weigh_classes(batch, self.factors))
+                self._learn(batch)
                 self.place += 1
                 self.watch.progress(
                     "Final run" if self.chosen else "Learning",
@@ -104,6 +105,9 @@ class Epochs:
         if may_stop and not self.chosen:
             warn(f"Held-out loss was still falling after {MAX_EPOCHS:,} epochs. For more, set max_iter.")
         return True
+
+    def _learn(self, batch: Batch) -> None:
+        self.stream.learn(self.encoder, weigh_classes(batch, self.factors))
 
     def _check(self, keep_best: bool) -> None:
         assert self.judge

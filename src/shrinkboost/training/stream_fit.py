@@ -21,7 +21,7 @@ from shrinkboost.sgd.encoder import Encoder
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.scaling import LANES
 from shrinkboost.sgd.spool import Spool
-from shrinkboost.training.stream import Stream, own_copy, weigh_classes
+from shrinkboost.training.stream import NOTHING, Stream, class_totals, own_copy, weigh_classes
 from shrinkboost.training.stream_checkpoint import Checkpoint
 from shrinkboost.training.stream_epochs import Epochs
 from shrinkboost.training.stream_judge import Judge
@@ -30,7 +30,6 @@ from shrinkboost.watch import Watch
 
 _HELD_SHARE, _HELD_ROWS, _HELD_BYTES, _HELD_SCORES = 0.2, 50_000, 32 << 20, 500_000
 _TOO_FEW = 5  # held-out rows
-_NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
 
 
 def fit_stream(
@@ -39,10 +38,11 @@ def fit_stream(
     """The stream's `model` is the result. Any checkpoint stays until the caller discards it."""
     stream, watch = Stream(settings), watch or Watch()
     balanced = isinstance(getattr(settings, "class_weight", None), str)
-    if settings.max_iter == 1 and not (settings.shuffle or balanced or validation):
+    if settings.max_iter == 1 and not (settings.shuffle or balanced or validation or source.partitions):
         _one_pass(stream, source, Checkpoint(stream.settings), watch)
         return stream
-    judged = settings.max_iter == "auto" or (settings.max_iter != 1 and settings.learning_rate == "auto")
+    in_one_race = settings.max_iter == 1 and not source.partitions  # which scores each row before learning from it
+    judged = settings.max_iter == "auto" or (not in_one_race and settings.learning_rate == "auto")
     with _spooled(stream, source, validation, judged, watch) as epochs:
         if epochs.checkpoint.rows:
             with epochs.checkpoint.resuming() as contents:
@@ -74,12 +74,19 @@ def _one_pass(stream: Stream, source: Source, checkpoint: Checkpoint, watch: Wat
     if checkpoint.behind:
         raise checkpoint.foreign("data")
     if not stream.learner:
-        raise DataError(_NOTHING)
+        raise DataError(NOTHING)
 
 
 @contextlib.contextmanager
 def _spooled(stream: Stream, source: Source, validation: Given | None, judged: bool, watch: Watch) -> Iterator[Epochs]:
     checkpoint, totals, size, rows = Checkpoint(stream.settings), Counter[str](), 0, 0
+    if source.partitions:
+        from shrinkboost.training.stream_cluster import AveragedEpochs, spooled_on_workers
+
+        with spooled_on_workers(source.partitions, stream.settings, checkpoint.seed) as spools:
+            stream.encoder, totals, size = spools.read.encoder, spools.read.totals, spools.read.size
+            yield AveragedEpochs(*_judging(stream, spools, totals, size, validation, judged), checkpoint, watch)
+        return
     with contextlib.closing(Spool(checkpoint.seed, bool(stream.settings.shuffle))) as spool:
         for given in source.batches:
             if watch.interrupted:
@@ -88,30 +95,31 @@ def _spooled(stream: Stream, source: Source, validation: Given | None, judged: b
                 stream.encoder, batch = encoded
                 checkpoint.note(batch)
                 spool.add(batch, only=source.whole)
-                totals.update(_class_totals(batch))
+                totals.update(class_totals(batch))
                 size, rows = size + batch.bytes, rows + len(batch)
                 watch.progress("Reading", rows, None)
         if (encoder := stream.encoder) is None:
-            raise DataError(_NOTHING)
+            raise DataError(NOTHING)
         spool.finish(encoder.task.classes)
-        factors = _class_factors(stream, encoder, totals)
-        judge = None
-        if validation is not None:
-            judge = Judge(_outside_rows(encoder, validation, stream.settings), 0.0, "the validation rows")
-            checkpoint.note(judge.batch, counts=False)
-        elif judged:
-            most = min(_HELD_ROWS, _HELD_SCORES / encoder.task.loss.outputs, _HELD_BYTES * rows / size)
-            judge = _hold_out(spool, min(_HELD_SHARE, most / rows))
-        if judge is not None:
-            judge = replace(judge, batch=weigh_classes(judge.batch, factors))
-        yield Epochs(stream, encoder, spool, factors, judge, checkpoint, watch)
+        epochs = Epochs(*_judging(stream, spool, totals, size, validation, judged), checkpoint, watch)
+        if validation is not None and epochs.judge:
+            checkpoint.note(epochs.judge.batch, counts=False)
+        yield epochs
 
 
-def _class_totals(batch: Batch) -> dict[str, Any]:
-    if batch.classes is None:
-        return {}
-    totals = np.bincount(batch.target.y.astype(np.intp), batch.target.weight, len(batch.classes))
-    return dict(zip(map(level_name, batch.classes), totals.tolist(), strict=True))
+def _judging(
+    stream: Stream, spool: Any, totals: dict[str, Any], size: int, validation: Given | None, judged: bool
+) -> tuple[Stream, Encoder, Spool, Any, Judge | None]:
+    """The first fields of `Epochs`, for rows that take `size` bytes."""
+    encoder = stream.encoder
+    assert encoder
+    factors, judge = _class_factors(stream, encoder, totals), None
+    if validation is not None:
+        judge = Judge(_outside_rows(encoder, validation, stream.settings), 0.0, "the validation rows")
+    elif judged:
+        most = min(_HELD_ROWS, _HELD_SCORES / encoder.task.loss.outputs, _HELD_BYTES * spool.rows / size)
+        judge = _hold_out(spool, min(_HELD_SHARE, most / spool.rows))
+    return stream, encoder, spool, factors, judge and replace(judge, batch=weigh_classes(judge.batch, factors))
 
 
 def _class_factors(stream: Stream, encoder: Encoder, totals: dict[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import as_file, opened
+from shrinkboost.data.lazy import is_dask
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError
 from shrinkboost.machine.team import thread_count
@@ -21,6 +22,7 @@ class Source:
     batches: Iterable[Given]
     whole: bool = False
     widens: bool = False
+    partitions: Any = None  # in place of batches, for rows that stay on Dask workers
 
 
 def _holds_batches(X: Any) -> bool:
@@ -56,6 +58,10 @@ def _read_ahead(items: Iterator[Any]) -> Iterator[Any]:
 
 def source_of(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, text: Sequence[Any] = ()) -> Source:
     """`text` names columns of a file that are to be read as text."""
+    if is_dask(X):
+        from shrinkboost.training.partitions import of_collection
+
+        return Source((), partitions=of_collection(X, y, sample_weight))
     file = as_file(opened(X, text, n_jobs))
     by_name = all(each is None or isinstance(each, str) for each in (y, sample_weight))
     if file and svmlight.is_svmlight(file.path):
