@@ -7,6 +7,7 @@ Every pool knows how it was made, so a lost worker's items are made again on the
 import itertools
 import pickle
 import threading
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from shrinkboost.shards.places import Place, exchange, shared_out
 from shrinkboost.shards.pool import Item, Pool, Result
 
 _LOSSES = 4  # in one call, after which the call itself is taken to be the cause
+_BRIEF = 0.25  # seconds; while a tree's calls take less, a worker's hand-over to a thread would be a large part
 _serving = threading.local()
 
 
@@ -103,7 +105,7 @@ class Cluster:
         self._descriptions: dict[int, tuple[int, int]] = {}
         self._numbers, self._waiting, self._live = itertools.count(1), list[Call](), dict[int, _Recipe]()
         self._places: list[Place] = []
-        self.traffic = Traffic()
+        self.traffic, self._brief = Traffic(), False
 
     def open(self) -> "tuple[ClusterPool, list[int]]":
         """The pool of numbered partitions, and their counts of rows."""
@@ -140,7 +142,9 @@ class Cluster:
     def _exchange(self, places: list[Place], calls: list[Call]) -> tuple[list[tuple[Place, Any]], list[Exception]]:
         """The answers, and why any other place gave none."""
         message, answers = cloudpickle.dumps(calls, 5), []
-        replies = self._client.sync(exchange, places, message)
+        began, brief = time.perf_counter(), self._brief and len(calls) == 1 and make_calls in calls[0].arguments
+        replies = self._client.sync(exchange, places, message, brief)
+        self._brief = time.perf_counter() - began < _BRIEF
         self.traffic.exchanges += 1
         for place, reply in zip(places, replies, strict=True):
             if not isinstance(reply, Exception):

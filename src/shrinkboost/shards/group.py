@@ -1,5 +1,6 @@
 """A group of shards is a shard: each call goes to all of them, and their answers are added."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import NO_CUT, NODE
 from shrinkboost.shards.memory import MemoryShard
 from shrinkboost.shards.protocol import Direction
+
+_KEPT_ROOM = 1 << 23  # bytes
+_spare = threading.local()
 
 
 class Call(NamedTuple):
@@ -50,8 +54,13 @@ def _split(shard: MemoryShard, nodes: NDArray, first: int, last: int, depth: int
 
 
 def _histograms(shard: MemoryShard, jobs: NDArray, depth: int) -> NDArray:
-    shard.histograms(jobs, depth, room := shard.layout.room(len(jobs)))
-    return room
+    """The room serves again for the next shard: Dask's workers return fresh memory to the system at once."""
+    room = getattr(_spare, "room", None)
+    if room is None or len(room) < len(jobs) or room.shape[1] != shard.layout.size:
+        room = shard.layout.room(len(jobs))
+        _spare.room = room if room.nbytes <= _KEPT_ROOM else None
+    shard.histograms(jobs, depth, room[: len(jobs)])
+    return room[: len(jobs)]
 
 
 class ShardGroup:

@@ -51,19 +51,20 @@ class Place:
                 return client.rpc(self.address).actor_execute
         return lambda **call: client.scheduler.proxy(worker=self.address, msg=call | {"op": "actor_execute"})
 
-    async def serve(self, message: bytes) -> bytes | Exception:
-        """The actor's reply, or what stood in its way."""
+    async def serve(self, message: bytes, brief: bool) -> bytes | Exception:
+        """The actor's reply, or what stood in its way. A `brief` call runs on the worker's event loop itself."""
         try:
             self._execute = self._execute or await self._connect()
-            reply = await self._execute(actor=self.future.key, function="serve", args=[message], kwargs={})
+            options = {"separate_thread": not brief}
+            reply = await self._execute(actor=self.future.key, function="serve", args=[message], kwargs=options)
             return reply["result"] if reply["status"] == "OK" else reply["exception"]
         except Exception as error:
             return error
 
 
-async def exchange(places: Sequence[Place], message: bytes) -> list[bytes | Exception]:
+async def exchange(places: Sequence[Place], message: bytes, brief: bool) -> list[bytes | Exception]:
     """A machine that vanishes closes no connection, so the scheduler is asked about those that are slow to reply."""
-    tasks = [asyncio.ensure_future(place.serve(message)) for place in places]
+    tasks = [asyncio.ensure_future(place.serve(message, brief)) for place in places]
     while (await asyncio.wait(tasks, timeout=_LOOK))[1]:
         workers = await places[0].future.client.nthreads()
         for place, task in zip(places, tasks, strict=True):

@@ -24,8 +24,10 @@ class Pool(Generic[Item]):
 
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The sum of the results, which must add without rounding."""
-        results = (function(item, *arguments) for item in self._items)
-        return sum(results, next(results))
+        total: Any = 0
+        for item in self._items:  # an array is copied once, and then added to in place
+            total += function(item, *arguments)
+        return total
 
     def derive(self, function: Callable[..., Result], *arguments: Any) -> "Pool[Result]":
         """The results as a new pool, each kept where its item is, for as long as that pool is."""
