@@ -1,5 +1,5 @@
 import pytest
-from saved_files import contents
+from file_cells import contents
 
 from shrinkboost.data.files import blocks, decisions
 from shrinkboost.data.files.source import DataFile

@@ -6,9 +6,9 @@ import random
 
 import numpy as np
 import pytest
+from file_cells import cells, lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_files import cells, lines
 
 from shrinkboost.data.files import scanning
 from shrinkboost.data.files.scanning import TEXT, Dialect, scan

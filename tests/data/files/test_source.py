@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from saved_files import contents, kinds
+from file_cells import contents, kinds
 
 from shrinkboost import BoostClassifier, BoostRegressor, load
 from shrinkboost.data.files import blocks, parquet, source

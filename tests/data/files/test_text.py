@@ -6,7 +6,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-from saved_files import contents, kinds, lines
+from file_cells import contents, kinds, lines
 
 from shrinkboost.data.files.options import MAX_COLUMNS, MAX_LINE
 from shrinkboost.data.files.source import DataFile
