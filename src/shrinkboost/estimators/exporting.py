@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 
@@ -22,7 +21,4 @@ class Exporting:
         """
         from shrinkboost.export.writing import export_model
 
-        model = self._fitted
-        if model.task.classes is not None:
-            self.check("threshold")
-        export_model(replace(model, settings=self.storable()), path, dialect, table, keep)
+        export_model(self._current(), path, dialect, table, keep)

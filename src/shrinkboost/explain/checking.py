@@ -123,7 +123,7 @@ def _confusions(y: NDArray, weight: NDArray, chance: NDArray, thresholds: NDArra
 
 def _classes(model: Model, y: NDArray, weight: NDArray, chances: NDArray, calibration: Groups) -> Classes:
     assert model.task.classes is not None
-    two, threshold = len(chances) == 2, float(model.settings.get("threshold", 0.5))
+    two, threshold = len(chances) == 2, model.threshold
     totals = np.bincount(y, weight, len(chances))
     shown = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
     labels = [level_name(label) for label in model.task.classes[shown]]

@@ -59,7 +59,7 @@ def _add_classes(graph: Graph, model: Model, scores: str) -> None:
     if len(classes) == 2:
         odds = graph("Exp", graph("Mul", scores, [1.0, -1.0]))
         shares = graph("Reciprocal", graph("Add", odds, 1.0))
-        above = graph("Greater", graph("Gather", shares, 1, axis=1), float(model.settings.get("threshold", 0.5)))
+        above = graph("Greater", graph("Gather", shares, 1, axis=1), model.threshold)
         chosen = graph("Cast", above, to=TensorProto.INT64)
     else:
         shares = graph("Softmax", scores, axis=1)

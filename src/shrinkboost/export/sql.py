@@ -68,7 +68,7 @@ def _classes(query: Query, model: Model, scores: list[str]) -> list[str]:
     query.stage("probabilities", shares)
     labels = [sql.label(label) for label in classes]
     if len(classes) == 2:
-        threshold = sql.real(model.settings.get("threshold", 0.5))
+        threshold = sql.real(model.threshold)
         chosen = f"CASE WHEN p1 > {threshold} THEN {labels[1]} WHEN p1 <= {threshold} THEN {labels[0]} END"
     else:
         choices = " ".join(f"WHEN {share} THEN {label}" for share, label in zip(shares, labels, strict=True))

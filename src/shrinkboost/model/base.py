@@ -52,6 +52,10 @@ class Model:
     def from_contents(cls, task: Task, settings: dict[str, Any], contents: Contents) -> Self:
         raise NotImplementedError
 
+    @property
+    def threshold(self) -> float:
+        return float(self.settings.get("threshold", 0.5))
+
     def read(self, X: Any) -> Rows:
         table, schema = as_table(X, self.task.schema), self.task.schema
         positions = schema.locate(table)
