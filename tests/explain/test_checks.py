@@ -125,12 +125,34 @@ def test_new_rows_that_repeat_old_ones_are_still_test_rows(levels):
     assert all("test set" in model.checks(*drawn(seed)).source for seed in range(1, 20))
 
 
+def test_rows_that_calibrated_a_model_are_test_rows_still(tmp_path):
+    model = BoostRegressor(**PLAIN, **COUNTS).fit(TRAINING, "claims").calibrate(TEST, "claims")
+    model.calibrate(TEST, "claims").report(tmp_path / "report.html", TEST, "claims")
+    assert "s own" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert model.checks(pd.concat([TEST, TRAINING]), "claims") is model.checks()
+
+
 def test_copies_within_a_group_add_no_certainty():
     training, test = (rows.assign(holder=range(len(rows))) for rows in (TRAINING, TEST))
     model, copied = BoostRegressor(**PLAIN, **COUNTS, groups="holder").fit(training, "claims"), pd.concat([test] * 4)
     margin = model.checks(test, "claims").losses.margin
     assert model.checks(copied, "claims").losses.margin == pytest.approx(margin)
     assert model.checks(copied.drop(columns="holder"), "claims").losses.margin == pytest.approx(margin / 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("groups", ["policy holder", 0])
+def test_groups_count_however_the_fit_named_them(groups, tmp_path):
+    for name, rows in {"training": TRAINING, "test": TEST}.items():
+        rows = rows.reset_index(drop=True).rename_axis("Policy_Holder")
+        pd.concat([rows] * 4).to_csv(tmp_path / name)
+    margins = [
+        BoostRegressor(**PLAIN, **COUNTS, groups=key)
+        .fit(tmp_path / "training", "claims")
+        .checks(tmp_path / "test", "claims")
+        .losses.margin
+        for key in (groups, "Policy_Holder")
+    ]
+    assert margins[0] == margins[1]
 
 
 def test_the_evidence_survives_a_file_and_is_the_same_on_any_threads(tmp_path):

@@ -111,11 +111,20 @@ class Schema:
             raise DataError(f"X has 0 feature(s) (shape=({table.rows}, 0)) while a minimum of 1 is required.")
         return cls(table.names, columns, table.named, special.get("exposure"), special.get("offset"), table.habits)
 
+    def name_of(self, key: Key) -> str:
+        """A column's name at the fit, given its position in X or, for a file, any spelling of it."""
+        if isinstance(key, int | np.integer) and str(key) not in self.names and 0 <= key < len(self.names):
+            return self.names[int(key)]
+        return respelt([str(key)], self.names)[0] if self.habits else str(key)
+
+    def held_out_roles(self, groups: Key | None, names: Sequence[str]) -> Roles:
+        """For held-out rows with these columns, which need not include the fit's groups."""
+        name = None if groups is None else self.name_of(groups)
+        return Roles(groups=name if name in names else None)
+
     def index(self, key: Key, purpose: str) -> int:
         """A feature's place in `columns`, given its name or its position in X."""
-        by_position = isinstance(key, int | np.integer) and str(key) not in self.names and 0 <= key < len(self.names)
-        name, features = self.names[int(key)] if by_position else str(key), [column.name for column in self.columns]
-        name = respelt([name], self.names)[0] if self.habits else name
+        name, features = self.name_of(key), [column.name for column in self.columns]
         if name not in features:
             raise SettingError(f"{purpose} names {key!r}, which is not a feature. {suggestion(key, features)}")
         return features.index(name)

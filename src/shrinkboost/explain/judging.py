@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Examples, Given
-from shrinkboost.data.schema import Roles
 from shrinkboost.errors import SettingError
 from shrinkboost.explain.bands import plain_columns, sample
 from shrinkboost.explain.checking import run_checks
@@ -94,15 +93,16 @@ class Trial:
     @classmethod
     def of(cls, model: Model, given: Given, n_jobs: int | None) -> "Trial":
         given.require_rows("check")
-        groups = model.settings.get("groups")  # test rows need not have them
-        examples = model.task.examples(given, Roles(groups=groups if groups in given.table.names else None))
+        roles = model.task.schema.held_out_roles(model.settings.get("groups"), given.table.names)
+        examples = model.task.examples(given, roles)
         return cls(model, examples, model.scores(examples.cells, examples.target.offset, n_jobs))
 
     @cached_property
     def seen_by_fit(self) -> bool:
         evidence = self.model.evidence
         if evidence is not None and _bears_marks(self.model, self.examples, evidence.marks):
-            return True
+            # Test rows that the saved checks were taken from are test rows still, unless others have joined them.
+            return (evidence.checks.judged_on, evidence.checks.rows) != (TEST_ROWS, len(self.examples))
         return _has_training_loss(self.model, self.examples, self.scores)
 
     def checks(self) -> Checks | None:
@@ -122,4 +122,4 @@ def saved_checks(model: Model) -> Checks | None:
     """At the model's present threshold, which may have been set since the fit."""
     if model.evidence is None or (checks := model.evidence.checks).classes is None:
         return None if model.evidence is None else model.evidence.checks
-    return replace(checks, classes=replace(checks.classes, threshold=float(model.settings.get("threshold", 0.5))))
+    return replace(checks, classes=replace(checks.classes, threshold=model.threshold))

@@ -68,7 +68,8 @@ def _names(model: Model, indices: Sequence[int]) -> str:
 
 def _roles(model: Model) -> str:
     schema = model.task.schema
-    roles = {"the exposure": schema.exposure, "the offset": schema.offset, "the groups": model.settings.get("groups")}
+    groups = schema.held_out_roles(model.settings.get("groups"), schema.names).groups
+    roles = {"the exposure": schema.exposure, "the offset": schema.offset, "the groups": groups}
     named = [f"{quoted(str(name))} holds {role}" for role, name in roles.items() if name is not None]
     return counted(len(schema.columns), "feature") + (f"; besides those, {_listed(named)}." if named else ".")
 
