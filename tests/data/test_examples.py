@@ -121,3 +121,20 @@ def test_bad_rows_are_counted_and_the_first_is_named(model, y, weight, problem):
 def test_unusable_targets_are_refused(model, arguments, message):
     with pytest.raises(DataError, match=message):
         model.fit(*arguments)
+
+
+@pytest.mark.parametrize("name", ["id", "Id", "IDpol", "PolicyID", "policyId", "policy_id", "POLICY ID"])
+def test_a_numeric_id_among_the_features_is_warned_of(name):
+    def features(ids, **roles):
+        model = regressor(n_estimators=0, **roles).fit({name: ids, "age": X[:, 0]}, Y)
+        return len(model.model_.task.schema.columns)
+
+    ids = np.arange(len(Y))
+    with pytest.warns(ShrinkboostWarning, match=f"Column '{name}' looks like an id"):
+        assert features(ids * 7) == 2
+    assert [features(ids // 2), features(ids / 2), features(ids, time=name), features(ids, groups=name)] == [2, 2, 2, 1]
+
+
+@pytest.mark.parametrize("name", ["paid", "AMOUNT_PAID", "idle", "width", "Identity"])
+def test_other_words_are_not_taken_for_ids(name):
+    assert regressor(n_estimators=0).fit({name: np.arange(len(Y))}, Y).feature_names_in_ == [name]

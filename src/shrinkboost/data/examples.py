@@ -1,5 +1,6 @@
 """Examples: rows to learn from or to score, checked, with rows of no weight left out."""
 
+import re
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +21,10 @@ from shrinkboost.losses.target import Target
 
 MAX_CLASSES = 1000
 _FEW_ROWS = 50  # among fewer, one may well outweigh the rest
+_ID = re.compile(
+    r"(?<![A-Z])ID(?![A-Z])|(?<=[a-z])Id(?![a-z])|(?<![A-Za-z])[Ii]d(?![a-z])"
+)  # IDpol, policyId, policy_id
+_ID_ROWS = 10_000  # enough to tell that no value repeats
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,8 @@ class Task:
         if weight is not None and counted.sum() >= _FEW_ROWS:
             _warn_of_extreme_weight(weight, table.first_row)
         schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
+        if table.named and table.rows >= _FEW_ROWS:
+            _warn_of_ids(table, schema, roles)
         if isinstance(loss, Loss):
             return cls(schema, loss)
         classes = given.classes()
@@ -174,6 +181,18 @@ def _warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
             f"Row {first_row + heaviest} holds {weight[heaviest] / weight.sum():.0%} of all the weight or exposure, "
             "so little will be learnt from the others. If it is a mistake, correct it. If not, cap the weights."
         )
+
+
+def _warn_of_ids(table: Table, schema: Schema, roles: Roles) -> None:
+    """An id often follows the order of a sorted file, and then flatters every held-out score too."""
+    time = None if roles.time is None else schema.name_of(roles.time)
+    for name in (column.name for column in schema.columns if column.kind == "number" and _ID.search(column.name)):
+        values = as_numbers(table.column(table.names.index(name)), "number", name)[:_ID_ROWS]
+        if name != time and np.all(values == np.round(values)) and len(np.unique(values)) == len(values):
+            warn(
+                f"Column {name!r} looks like an id, and is used as a feature. Whatever the rows were sorted by leaks "
+                "through it. Unless it is a true measure, drop it (--drop on the command line)."
+            )
 
 
 def _keys(table: Table, roles: Roles, role: str, counted: NDArray) -> NDArray | None:
