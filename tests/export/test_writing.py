@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from onnx import checker, load_from_string
 from sklearn.exceptions import NotFittedError
 
-from shrinkboost import BoostClassifier, BoostRegressor, StreamRegressor
+from shrinkboost import BoostClassifier, BoostRegressor, DataFile, ShrinkboostWarning, StreamRegressor
 from shrinkboost.cli.main import main
 from shrinkboost.export import ExportError
 
@@ -29,6 +29,13 @@ def test_onnx_is_valid_and_its_inputs_are_the_columns(onnx, model):
         assert [entry.name for entry in exported.graph.input] == ["age", "years", "plan"]
         assert {opset.domain: opset.version for opset in exported.opset_import}["ai.onnx.ml"] == 5
         assert "TreeEnsemble" in {node.op_type for node in exported.graph.node}
+
+
+def test_blank_words_of_the_training_file_are_warned_of(tmp_path):
+    (tmp_path / "rows.csv").write_text("age,y\n" + "-200,1\n30,2\n" * 30)
+    estimator = BoostRegressor(**PLAIN).fit(DataFile(tmp_path / "rows.csv", blanks=["-200"]), "y")
+    with pytest.warns(ShrinkboostWarning, match="read '-200' in its file as blank"):
+        estimator.export(tmp_path / "m.sql")
 
 
 def test_a_model_of_an_array_takes_numbered_columns(onnx):

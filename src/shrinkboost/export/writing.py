@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shrinkboost.atomic import replacing
 from shrinkboost.data.examples import Task
+from shrinkboost.errors import warn
 from shrinkboost.export import ExportError
 from shrinkboost.export.sql import to_sql
 from shrinkboost.losses.custom import OwnLoss
@@ -65,3 +66,8 @@ def export_model(
         raise ExportError(f"A name or a level is not valid Unicode, near {near!a}. Mend it and fit again.") from error
     with replacing(path) as draft:
         draft.write_bytes(content)
+    if (habits := model.task.schema.habits) and habits.blanks:
+        warn(
+            f"The fit read {', '.join(map(repr, habits.blanks))} in its file as blank, and an export does not. "
+            "Turn such cells into blanks (NULL in SQL) before you run it."
+        )
