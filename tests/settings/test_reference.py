@@ -7,7 +7,10 @@ from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSe
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings
 
 PAGE = Path(__file__).parents[2] / "docs" / "parameters.md"
-BOOSTED, STREAMING = (BoostRegressorSettings, BoostClassifierSettings), (StreamRegressorSettings, StreamClassifierSettings)
+BOOSTED, STREAMING = (
+    (BoostRegressorSettings, BoostClassifierSettings),
+    (StreamRegressorSettings, StreamClassifierSettings),
+)
 SECTIONS = {
     "All estimators": BOOSTED + STREAMING,
     "Both regressors": (BoostRegressorSettings, StreamRegressorSettings),
