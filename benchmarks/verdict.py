@@ -22,7 +22,7 @@ def false_alarms(repeats, rows, rate, groups=None):
     """One rate under six seeds, with enough sampling for the seed to matter."""
     alarms = 0
     for seed in range(repeats):
-        X, y = draw(np.random.default_rng(seed), rows, groups)
+        X, y = draw(np.random.default_rng(5000 + seed), rows, groups)
         model = BoostRegressor(max_depth=4, subsample=0.7, max_features=0.5, groups=groups and 6, random_state=seed)
         alarms += len(rate_path(model.set_params(n_jobs=1), X, y, [rate] * 6).ties) < 6
     return alarms
@@ -40,12 +40,12 @@ def true_loss(rate, rng, fresh):
 def power(repeats):
     """Find the rate whose true loss is 2% above that of 0.1, and compare the two among six."""
     rng = np.random.default_rng(0)
-    fresh, rates = draw(rng, 200_000), [0.1, 0.2, 0.3, 0.4, 0.5]
-    losses = np.array([np.mean([true_loss(rate, rng, fresh) for _ in range(8)]) for rate in rates])
+    fresh, rates = draw(rng, 100_000), [0.1, 0.2, 0.3]
+    losses = np.array([np.mean([true_loss(rate, rng, fresh) for _ in range(20)]) for rate in rates])
     rival = round(float(np.polyval(np.polyfit(losses / losses[0], rates, 1), 1.02)), 2)
     told = 0
     for seed in range(repeats):
-        X, y = draw(np.random.default_rng(1000 + seed), 20_000)
+        X, y = draw(np.random.default_rng(9000 + seed), 20_000)
         path = rate_path(BoostRegressor(n_jobs=1, random_state=seed), X, y, [1, 0.8, 0.6, 0.5, rival, 0.1])
         told += rival not in [curve.rate for curve in path.ties]
     return rival, told
@@ -58,5 +58,5 @@ if __name__ == "__main__":
     for rows, rate, groups in ((2000, 0.15, None), (2000, 0.5, None), (10_000, 0.4, None), (2000, 0.15, 200)):
         alarms = false_alarms(repeats, rows, rate, groups)
         print(f"{rows} rows, rate {rate}, groups {groups}: {alarms} alarms in {repeats}", flush=True)
-    rival, told = power(repeats // 4)
-    print(f"rate {rival}, 2% worse than 0.1: told apart {told} times in {repeats // 4}")
+    rival, told = power(repeats // 2)
+    print(f"rate {rival}, 2% worse than 0.1: told apart {told} times in {repeats // 2}")

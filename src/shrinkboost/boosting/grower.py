@@ -1,5 +1,8 @@
 """The grower: one tree's splits, a level at a time."""
 
+import threading
+import weakref
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,17 +10,27 @@ from shrinkboost.boosting import splitting
 from shrinkboost.boosting.shape import Constraints, Shape
 from shrinkboost.machine.team import Crew
 from shrinkboost.model.tree import MAX_LEAVES, NODE
-from shrinkboost.shards.layout import TILE, Layout
+from shrinkboost.shards.layout import TILE, Layout, aligned
 from shrinkboost.shards.protocol import Direction, Shard
 
 HISTOGRAM_BYTES = 1 << 28  # past this, a level's histograms are built in batches and not kept for the next
 _BEST, _RANDOM, _SYMMETRIC = [splitting.BEST], [splitting.RANDOM], [splitting.POOL, splitting.FOLLOW]
 # The searches of each splitter's trees, which take turns.
 _TURNS = {"best": [_BEST], "random": [_RANDOM], "symmetric": [_SYMMETRIC], "mixed": [_RANDOM, _SYMMETRIC]}
+_this_thread = threading.local()
 
 
 def most_nodes(shape: Shape, rows: int) -> int:
     return 2 * min(1 << shape.max_depth, MAX_LEAVES, rows) - 1
+
+
+def _shared_room(layout: Layout, slots: int) -> NDArray[np.int64]:
+    """A thread grows one tree at a time, so all its growers, one for each fold, can use the same memory."""
+    size, memory = slots * layout.size * 8, getattr(_this_thread, "memory", lambda: None)()
+    if memory is None or len(memory) < size + 64:
+        memory = np.empty(size * 5 // 4 + 64, np.uint8)  # the next fold's layout may be a little larger
+        _this_thread.memory = weakref.ref(memory)
+    return aligned(slots, layout.size * 8, memory).view(np.int64)
 
 
 class Grower:
@@ -27,7 +40,7 @@ class Grower:
         slots = max(min(1 << (shape.max_depth - 1), (size + 1) // 2, HISTOGRAM_BYTES // (8 * layout.size)), 1)
         self._nodes, self._growth = np.zeros(size, NODE), np.zeros(size, splitting.GROWTH)
         self._rows, self._jobs = np.zeros(size, np.int64), np.empty((slots, 3), np.int64)
-        self._room, self._candidates = layout.room(slots), np.zeros((slots, tiles), splitting.CANDIDATE)
+        self._room, self._candidates = _shared_room(layout, slots), np.zeros((slots, tiles), splitting.CANDIDATE)
         self._signs = np.zeros(tiles * TILE, np.float32)
         self._signs[: len(layout.features)] = constraints.monotone[layout.features]
         self._turns = _TURNS[shape.splitter]

@@ -14,7 +14,7 @@ from shrinkboost.model.tables import aligned, html_rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FALSE_ALARMS = 0.025  # the nominal rate, all comparisons together; benchmarks/verdict.py checks the true one against 5%
+FALSE_ALARMS = 0.035  # the nominal rate, all comparisons together; benchmarks/verdict.py checks the true one against 5%
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,10 @@ def paired_errors(replicates: NDArray, reference: int, by_fold: NDArray | None =
     if by_fold is None or by_fold.shape[1] < 3 or not errors.any():
         return errors * unit
     scatter = ((by_fold - by_fold[reference]) / unit).var(axis=1, ddof=1) / by_fold.shape[1]
-    return errors * unit * np.sqrt(max(np.mean(scatter[errors > 0] / errors[errors > 0] ** 2), 1.0))
+    # A few folds say little of one line's scatter, so the lines pool theirs, those nearest the reference counting most.
+    variances = errors[errors > 0] ** 2
+    excess = np.average(scatter[errors > 0] / variances, weights=variances.min() / variances)
+    return errors * unit * np.sqrt(max(excess, 1.0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Layout(NamedTuple):
         return aligned(count, self.size * 8).view(np.int64)
 
 
-def aligned(lines: int, width: int) -> NDArray[np.uint8]:
-    """Room that starts on a cache line."""
-    spare = np.empty(lines * width + 64, np.uint8)
+def aligned(lines: int, width: int, memory: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
+    """Room that starts on a cache line, within `memory` if that is given."""
+    spare = np.empty(lines * width + 64, np.uint8) if memory is None else memory
     return spare[-spare.ctypes.data % 64 :][: lines * width].reshape(lines, width)
