@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import safetensors.numpy
 from samples import EVERY_LOSS, mixed, outputs, problem, regressor, reloaded
 from sklearn.exceptions import NotFittedError
 
-from shrinkboost import ModelFileError, load
+from shrinkboost import ModelFileError, StreamRegressor, load
 from shrinkboost.model import container
 
 FRAME, Y = mixed()
@@ -29,6 +30,11 @@ def test_a_loaded_model_is_the_saved_one(loss, rounds, tmp_path):
     assert loaded.score(FRAME, y) == model.score(FRAME, y)
     for name in ("feature_importances_", "feature_names_in_", "training_loss_", "learning_rate_", "n_estimators_"):
         assert np.array_equal(getattr(loaded, name), getattr(model, name))
+
+
+@pytest.mark.parametrize("estimator", [regressor, partial(StreamRegressor, max_iter=1)])
+def test_where_a_fit_kept_its_progress_is_not_saved(estimator, tmp_path):
+    assert reloaded(estimator(checkpoint=tmp_path / "state").fit(FRAME, Y), tmp_path).checkpoint is None
 
 
 def test_the_file_keeps_the_rates_that_a_function_gave(tmp_path):

@@ -4,9 +4,12 @@ import pytest
 from click.testing import CliRunner
 from sklearn import metrics
 
-from shrinkboost import BoostClassifier, BoostRegressor, SettingError, rate_path
+from shrinkboost import BoostClassifier, BoostRegressor, SettingError, ShrinkboostWarning, rate_path
 from shrinkboost.cli.main import main
+from shrinkboost.data.examples import Given
 from shrinkboost.model.path import Curve, RatePath, leaving_each_out, paired_errors
+from shrinkboost.training.boost import boosted_path
+from shrinkboost.watch import Watch
 
 
 def draw(seed, rows=1200):
@@ -18,6 +21,14 @@ def draw(seed, rows=1200):
 @pytest.fixture(scope="module")
 def path():
     return rate_path(BoostRegressor(max_depth=4), *draw(0))
+
+
+def test_a_rate_that_time_cut_short_is_left_out(path):
+    watch = Watch()
+    watch.progress = lambda stage, *_: setattr(watch, "interrupted", stage == "Rate 0.2")
+    with pytest.warns(ShrinkboostWarning, match="left out: 0.2, 0.1, 0.05, 0.025"):
+        short = boosted_path(BoostRegressor(max_depth=4), Given.gather(*draw(0)), None, None, None, watch=watch)
+    assert [curve.loss for curve in short.curves] == [curve.loss for curve in path.curves[:2]]
 
 
 def test_boosting_time_hardly_moves_with_the_rate(path):

@@ -1,6 +1,6 @@
 """The `shrinkboost` command, and how its errors and warnings are shown."""
 
-import importlib.util
+import importlib
 import warnings
 from typing import Any
 
@@ -9,8 +9,7 @@ import click
 import shrinkboost
 from shrinkboost.errors import ShrinkboostError
 
-_ORDER = ("fit", "predict", "rates", "stream", "explain", "report", "export")
-_COMMANDS = [name for name in _ORDER if importlib.util.find_spec(f"shrinkboost.cli.{name}")]  # each in its own module
+_COMMANDS = ("fit", "predict", "rates", "stream", "explain", "report", "export")  # each in its own module
 
 
 def _one_line(message: object) -> str:

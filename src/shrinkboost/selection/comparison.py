@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shrinkboost.boosting.run import Run
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.data.examples import Task
-from shrinkboost.errors import DataError, SettingError
+from shrinkboost.errors import DataError, SettingError, warn
 from shrinkboost.losses.target import Target
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.metrics import Metric
@@ -129,13 +129,12 @@ def compare_rates(trials: Trials, rates: Sequence[float] | None, metric: Metric 
     done: list[Trial] = []
     curves = []
     for place, rate in enumerate(listed):
-        if done and trials.watch.interrupted:
-            break
         observer, repeat = judge.observer(), listed[:place].count(rate)
-        share = 0.9 * sum(1 / each for each in listed[: place + 1]) / sum(1 / each for each in listed)
-        trial = trials.run(
-            f"Rate {rate:g}", folds, shapes, rate, most, time_share=share, repeat=repeat, observe=observer
-        )
+        trial = trials.run(f"Rate {rate:g}", folds, shapes, rate, most, time_share=0.9, repeat=repeat, observe=observer)
+        if done and trial.ending == "time":  # a run that was cut short would look worse than it is
+            left_out = ", ".join(f"{each:g}" for each in listed[place:])
+            warn(f"These rates had no time to finish, and are left out: {left_out}. Allow more time to see them.")
+            break
         losses, falling = (
             judge.curve(trial, observer),
             trial.ending != "settled" and trial.best >= 0.9 * trial.rounds_run,

@@ -84,6 +84,9 @@ COLUMN = Rule("a column's name or position", is_key, str)
 PATH = Rule("a file's path", lambda value: isinstance(value, str | os.PathLike), str)
 
 
+_OF_THE_MACHINE = ("n_jobs", "memory_limit", "checkpoint", "checkpoint_every")  # no part of a fit's result
+
+
 def setting(default: Any, rule: Rule, help: str) -> Any:
     """Declare a parameter in a `Settings` class."""
     return field(default=default, metadata={"rule": rule, "help": help})
@@ -125,7 +128,7 @@ class Settings:
                 value = _as_json(getattr(self, each.name))
             except TypeError:
                 continue
-            if value != _as_json(each.default) and each.name != "n_jobs":  # threads belong to the machine
+            if value != _as_json(each.default) and each.name not in _OF_THE_MACHINE:
                 stored[each.name] = value
         return stored
 
