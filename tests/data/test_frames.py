@@ -150,3 +150,8 @@ def test_text_is_read_as_the_kind_expected(text, kind, expected):
 def test_unusable_columns_are_named(column, message):
     with pytest.raises(DataError, match=message):
         as_numbers(from_column(column, "c"), "number", "c")
+
+
+def test_text_dates_of_another_spelling_are_refused_with_the_remedy():
+    with pytest.raises(DataError, match="Convert the column to dates"):
+        as_numbers(from_column(["31/01/2024"], "start"), "date", "start")

@@ -188,7 +188,12 @@ def as_numbers(values: Values, kind: Kind, name: str, first_row: int = 0) -> NDA
             parsed[place] = _parse(values.levels[place], kind)
         except (TypeError, ValueError, OverflowError) as error:
             row = first_row + int(np.argmax(values.codes == place))
+            remedy = (
+                "Convert the column to dates, or write them as 2024-01-31."
+                if kind == "date"
+                else "Correct or blank it."
+            )
             raise DataError(
-                f"{name} holds {values.levels[place]!r} in row {row}, where a {kind} is expected. Correct or blank it."
+                f"{name} holds {values.levels[place]!r} in row {row}, where a {kind} is expected. {remedy}"
             ) from error
     return values.spread(parsed, np.nan, np.float64)

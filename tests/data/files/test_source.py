@@ -18,7 +18,7 @@ from shrinkboost import BoostClassifier, BoostRegressor, load
 from shrinkboost.data.files import blocks, parquet, source
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.table import as_table
-from shrinkboost.errors import DataError, ShrinkboostWarning
+from shrinkboost.errors import DataError, SettingError, ShrinkboostWarning
 
 PLAIN = {"learning_rate": 0.5, "n_estimators": 8, "min_samples_leaf": 2}
 WRITERS = {
@@ -265,3 +265,8 @@ class TestForAModel:
         model = BoostClassifier(**PLAIN, categorical_features=["code"])
         model.fit(train, "y", X_val=save("CODE,Y\n2,10\n1,01\n", "held.csv"))
         assert model.predict(save("code\n1\n2\n")).tolist() == ["01", "10"]
+
+
+def test_an_unknown_option_is_refused_with_the_known_ones():
+    with pytest.raises(SettingError, match=r"no option 'sep'.*'separator'"):
+        DataFile("any.csv", sep=";")

@@ -59,8 +59,10 @@ def _moment(texts: Shaped, found: re.Match[bytes], roles: tuple[str, str, str]) 
     year, month, day = (_MONTHS.get(found[role]) or _field(texts, found, role) for role in roles)
     if len(found[roles[0]]) == 2:
         year = year + np.where(year <= _LAST_SHORT_YEAR, 2000, 1900)
-    months = np.asarray((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    first_day, next_first = ((months + ahead).astype("datetime64[D]").astype(np.int64) for ahead in (0, 1))
+    months = (year - 1970) * 12 + month - 1
+    first_day, next_first = (
+        np.asarray(months + ahead).astype("M8[M]").astype("M8[D]").astype(np.int64) for ahead in (0, 1)
+    )
     clock = _clock(texts, found)
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (first_day + day <= next_first) & (clock <= _DAY + 1)
     zone = _field(texts, found, "zone_hour") * 3600 + _field(texts, found, "zone_minute") * 60

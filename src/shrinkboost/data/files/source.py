@@ -13,7 +13,7 @@ from shrinkboost.data.files.request import Request
 from shrinkboost.data.names import Habits
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Kind
-from shrinkboost.errors import DataError, counted, warn
+from shrinkboost.errors import DataError, SettingError, counted, suggestion, warn
 
 if TYPE_CHECKING:
     from shrinkboost.data.schema import Schema
@@ -91,6 +91,8 @@ class DataFile:
     """
 
     def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
+        if unknown := options.keys() - (known := vars(Options())):
+            raise SettingError(f"DataFile has no option {min(unknown)!r}. {suggestion(min(unknown), known)}")
         self.path, self.options = os.fspath(path), Options(**options)
         self._found: _Found | None = None
 
