@@ -75,6 +75,9 @@ class Given:
             )
         if not all(isinstance(label, int | float | np.number | np.bool_) for label in found):
             return np.array(sorted({level_name(label) for label in found}), object)
+        in_file = self.table.habits is not None  # whose reader gives every number as a float
+        if in_file and all(isinstance(label, float) and label % 1 == 0 and abs(label) < 1e18 for label in found):
+            return np.array(sorted(found), np.int64)
         return np.array(sorted(found))
 
     def numbers(self, classes: NDArray | None, allow_new: bool = False) -> NDArray:
