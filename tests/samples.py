@@ -42,7 +42,8 @@ def problem(loss, y, **settings):
     """An estimator for one of `EVERY_LOSS`, and a target that suits it."""
     if loss in ("binary", "multiclass"):
         return classifier(**settings), np.digitize(y, np.quantile(y, [0.6] if loss == "binary" else [0.3, 0.8]))
-    return regressor(**({"loss": loss, "quantile": 0.8} | settings)), y
+    own = {"loss": loss} | ({"quantile": 0.8} if loss == "quantile" else {})
+    return regressor(**(own | settings)), y
 
 
 def outputs(model, X):

@@ -21,7 +21,8 @@ def test_matches_scikit_learn(loss, schedule, alpha):
     if loss in ("log_loss", "hinge"):
         y, ours, peer = labels(scores), StreamClassifier(loss=loss, **own), SGDClassifier(**theirs)
     else:
-        y, ours, peer = noisy(scores), StreamRegressor(loss=loss, delta=0.1, **own), SGDRegressor(**theirs)
+        y, ours, peer = noisy(scores), StreamRegressor(loss=loss, **own), SGDRegressor(**theirs)
+        ours.set_params(delta=0.1 if loss == "huber" else "auto")
     ours.set_params(max_iter=3, shuffle=False).fit(X, y, weight)
     peer.fit(X, y, sample_weight=weight)
     np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-11)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shrinkboost.data.schema import Key, Roles
+from shrinkboost.errors import warn
 from shrinkboost.losses.catalogue import REGRESSION_LOSSES, classification_loss, regression_loss
 from shrinkboost.losses.custom import CustomLoss
 from shrinkboost.losses.loss import Loss
@@ -81,6 +82,9 @@ class RegressionSettings(CommonSettings):
     )
 
     def chosen_loss(self) -> Loss:
+        for name, own_loss in {"quantile": "quantile", "power": "tweedie", "delta": "huber"}.items():
+            if self.loss != own_loss and not np.array_equal(getattr(self, name), getattr(RegressionSettings, name)):
+                warn(f"{name} has no effect, since it serves only loss={own_loss!r}. Set that loss, or leave it out.")
         return regression_loss(self.loss, self.quantile, self.power, self.delta)
 
 
