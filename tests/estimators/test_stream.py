@@ -209,3 +209,16 @@ def test_a_failed_fit_leaves_the_model_and_a_fit_can_be_carried_on(tmp_path):
     for copy in (pickle.loads(pickle.dumps(model)), load(tmp_path / "state.sb")):
         assert copy.partial_fit(X, noisy(scores, 2)).score(X, scores) > 0.99
         assert "before learning" in copy.path_.judged_on
+
+
+@pytest.mark.parametrize("settings", [{"max_iter": 1, "shuffle": False}, {"max_iter": 3, "alpha": 1e-4, "l1_ratio": 1}])
+def test_a_fit_keeps_one_lane_and_goes_on_exactly_after_a_save(settings, tmp_path):
+    X = sparse.random_array((3000, 5000), density=0.002, format="csr", rng=0)
+    y = noisy(X @ np.random.default_rng(0).normal(size=5000))
+    unbroken = StreamRegressor(**settings).fit(X[:2000], y[:2000])
+    unbroken.save(tmp_path / "a.sb")
+    resumed = load(tmp_path / "a.sb").partial_fit(X[2000:], y[2000:])
+    racing = saved_bytes(unbroken.partial_fit(X[2000:], y[2000:]), tmp_path)
+    assert saved_bytes(resumed, tmp_path) == racing
+    assert len(racing) - (tmp_path / "a.sb").stat().st_size > 40 * 5000
+    assert len(resumed.path_.curves) == 8

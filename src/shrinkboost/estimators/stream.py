@@ -51,9 +51,7 @@ class Streaming(Estimator, StreamSettings):
         """
         self.check()
         validation = validation_rows(y, X_val, y_val, sample_weight_val)
-        stream = fit_stream(self, self._source(X, y, sample_weight), validation)
-        stream.model()
-        self._learnt = stream
+        self._learnt = fit_stream(self, self._source(X, y, sample_weight), validation)
         discard_checkpoint(self)
         return self
 

@@ -143,7 +143,9 @@ class LinearModel(Model):
             "epochs": self.epochs,
         }
         header |= {"reasons": self.reasons}
-        arrays = {name: getattr(self, name) for name in ("intercept", "slopes", "blank_terms", "means", "blanks")}
+        arrays = {name: getattr(self, name) for name in ("intercept", "slopes", "means", "blanks")}
+        if not np.array_equal(self.blank_terms, self.means):
+            arrays["blank_terms"] = self.blank_terms
         arrays |= {f"table.{index}": table for index, table in self.tables.items()}
         arrays |= {_STATE + name: array for name, array in state.arrays.items()}
         return Contents(header | path.header | {"state": state.header}, arrays | path.arrays)
@@ -151,9 +153,8 @@ class LinearModel(Model):
     @classmethod
     def from_contents(cls, task: Task, settings: dict[str, Any], contents: Contents) -> Self:
         header, columns, outputs = contents.header, task.schema.columns, task.loss.outputs
-        slopes, blank_terms, means = (
-            contents.array(name, np.float64, len(columns), outputs) for name in ("slopes", "blank_terms", "means")
-        )
+        names = "slopes", "blank_terms" if "blank_terms" in contents.arrays else "means", "means"
+        slopes, blank_terms, means = (contents.array(name, np.float64, len(columns), outputs) for name in names)
         tables = {
             index: contents.array(f"table.{index}", np.float64, table_lines(columns[index]), outputs)
             for index in task.schema.categories

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import kernel
-from shrinkboost.machine.lanes import load, store, where
+from shrinkboost.machine.lanes import count_true, load, store, where
 from shrinkboost.model.container import Contents, require
 from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch
@@ -29,10 +29,28 @@ def _copy_lane(halves: NDArray, source: int, chosen: NDArray) -> None:
         store(halves, i, where(mask, halves[i + source], load(halves, i, LANES)))
 
 
+@kernel
+def _lanes_agree(bits: NDArray) -> bool:
+    for i in range(0, len(bits), LANES):  # noqa: SIM110
+        if count_true(load(bits, i, LANES) == bits[i]) < LANES:
+            return False
+    return True
+
+
+def _packed(lines: NDArray) -> NDArray:
+    """One lane stands for all if they agree, as they do after a fit or under a given rate."""
+    return lines[..., ::LANES] if _lanes_agree(lines.reshape(-1).view(np.int32)) else lines
+
+
+def _unpacked(lines: NDArray) -> NDArray:
+    return lines if lines.shape[-1] == LINE else lines.repeat(LANES, axis=-1)
+
+
 class Slots:
     """The last slot is the intercept's. `rows` is how many the moments count."""
 
-    _ARRAYS = ("lines", "credits", "moments", "block", "block_slots", "centres", "units")
+    _BY_LANE = ("lines", "credits")
+    _ARRAYS = (*_BY_LANE, "moments", "block", "block_slots", "centres", "units")
     _NUMBERS = ("rows", "floor")
 
     def __init__(self, outputs: int, credited: bool) -> None:
@@ -156,7 +174,8 @@ class Slots:
 
     def contents(self) -> Contents:
         numbers = {name: getattr(self, name) for name in self._NUMBERS}
-        return Contents(numbers, {name: getattr(self, name) for name in self._ARRAYS})
+        arrays = {name: getattr(self, name) for name in self._ARRAYS}
+        return Contents(numbers, arrays | {name: _packed(arrays[name]) for name in self._BY_LANE})
 
     def restore(self, contents: Contents, slots: int) -> None:
         size, members = len(contents.arrays["lines"]), contents.array("block_slots", np.int32, None)
@@ -164,6 +183,7 @@ class Slots:
         require((members[:-1] < slots).all(), "a slot lies outside its weights")
         self._allocate(size, self.lines.shape[1])
         self._make_block(members)
-        restore_like(self, contents, self._ARRAYS, self._NUMBERS)
+        arrays = contents.arrays | {name: _unpacked(contents.arrays[name]) for name in self._BY_LANE}
+        restore_like(self, Contents(contents.header, arrays), self._ARRAYS, self._NUMBERS)
         np.fmax(self.moments[:, COUNT:SUM], 0, out=self.moments[:, COUNT:SUM])
         self._mark_block()

@@ -23,6 +23,7 @@ from shrinkboost.sgd.lanes import LaneLearner
 from shrinkboost.sgd.learner import Diverged, Learner
 from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.sgd.plain import PlainLearner
+from shrinkboost.sgd.scaling import LANES
 
 NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
 NOT_IN_THE_MODEL = {"threshold", "n_jobs", "checkpoint", "checkpoint_every"}
@@ -157,6 +158,14 @@ class Stream:
                 reasons=(*chosen, *learner.notes()),
             )
         return self.finished
+
+    def conclude(self) -> None:
+        """End a fit. Only the winner's weights are kept, so later batches start a new race from them."""
+        assert self.learner
+        self.model()
+        self.learner = self.learner.settled()
+        self.learner.restart(list(range(LANES)))
+        self.learner.racing = False
 
     def contents(self) -> Contents:
         assert self.encoder

@@ -40,6 +40,7 @@ def fit_stream(
     balanced = isinstance(getattr(settings, "class_weight", None), str)
     if settings.max_iter == 1 and not (settings.shuffle or balanced or validation or source.partitions):
         _one_pass(stream, source, Checkpoint(stream.settings), watch)
+        stream.conclude()
         return stream
     in_one_race = settings.max_iter == 1 and not source.partitions  # which scores each row before learning from it
     judged = settings.max_iter == "auto" or (not in_one_race and settings.learning_rate == "auto")
@@ -50,6 +51,7 @@ def fit_stream(
         else:
             epochs.begin()
         stream.finished = epochs.fit()
+    stream.conclude()
     return stream
 
 
