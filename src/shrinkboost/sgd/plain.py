@@ -13,7 +13,7 @@ from shrinkboost.machine.functions import exp, log
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lane_math import fused, total
 from shrinkboost.machine.lanes import Lanes, convert, load, splat, store
-from shrinkboost.machine.pointers import Pointer, at, multiply_add, prefetch
+from shrinkboost.machine.pointers import Pointer, at, multiply_add, prefetch, scratch
 from shrinkboost.model.container import Contents, require
 from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch
@@ -40,8 +40,15 @@ def _dot(rows: tuple, row: int, weights: Pointer, last_slot: int) -> float:
         for i in range(width & -_WIDTH, width):
             a, b = b, multiply_add(dense[i], weights[i], a)
         c = total(sums)
-    for entry in range(starts[row], starts[row + 1]):
-        a, b, c, d = b, c, d, multiply_add(values[entry], weights[min(np.uint32(slots[entry]), last_slot)], a)
+    entry, end = starts[row], starts[row + 1]
+    while entry + 4 <= end:
+        a = multiply_add(values[entry], weights[min(np.uint32(slots[entry]), last_slot)], a)
+        b = multiply_add(values[entry + 1], weights[min(np.uint32(slots[entry + 1]), last_slot)], b)
+        c = multiply_add(values[entry + 2], weights[min(np.uint32(slots[entry + 2]), last_slot)], c)
+        d = multiply_add(values[entry + 3], weights[min(np.uint32(slots[entry + 3]), last_slot)], d)
+        entry += 4
+    for i in range(entry, end):
+        a = multiply_add(values[i], weights[min(np.uint32(slots[i]), last_slot)], a)
     return (a + b) + (c + d)
 
 
@@ -80,7 +87,7 @@ def _descend(rows: tuple, lines: NDArray, running: NDArray, rule: tuple, paramet
     formula, updates, rate, power, l2, has_intercept, learning = rule
     y, row_weights, offsets, outputs, size = at(rows[4], 0), rows[5], rows[6], len(parameters), lines.shape[1]
     scores, terms, last = at(room, 3 * outputs), at(room, 0), np.uint32(size - 1)
-    factor, largest = running[0], running[1]
+    factor, largest, own_terms = running[0], running[1], scratch(3, np.float64)
     for row in range(len(rows[0])):
         largest = max(largest, abs(y[row]))
         for k in range(outputs):
@@ -93,7 +100,11 @@ def _descend(rows: tuple, lines: NDArray, running: NDArray, rule: tuple, paramet
         if not learning:
             scores = at(scores, outputs)
             continue
-        evaluate_block(formula, parameters, at(y, row), scores, terms, 1, 1)
+        if outputs == 1:  # on the stack, the compiler sees that the loss's value is never read, and spares its log
+            evaluate_block(formula, parameters, at(y, row), scores, own_terms, 1, 1)
+            terms[1] = own_terms[1]
+        else:
+            evaluate_block(formula, parameters, at(y, row), scores, terms, 1, 1)
         _fetch_ahead(rows, row, lines)
         updates += 1
         step = rate * exp(-power * log(np.float64(updates))) if power else rate
