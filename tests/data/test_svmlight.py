@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from streaming import PLAIN
 
-from shrinkboost import DataError, StreamRegressor
+from shrinkboost import DataError, StreamClassifier, StreamRegressor
 from shrinkboost.data import svmlight
 
 
@@ -43,6 +43,11 @@ def test_a_file_gives_the_model_of_its_matrix(widening, settings, monkeypatch):
         from_file = StreamRegressor(**settings, **epochs).fit(widening)
         from_matrix = StreamRegressor(**settings, **epochs).fit(*load_svmlight_file(widening))
         np.testing.assert_allclose(from_file.coef_, from_matrix.coef_, rtol=1e-6)
+
+
+def test_whole_labels_are_integers(tmp_path):
+    (tmp_path / "a.svm").write_text("+1 0:1\n-1 1:1\n" * 20)
+    assert repr(StreamClassifier(max_iter=1).fit(tmp_path / "a.svm").classes_.tolist()) == "[-1, 1]"
 
 
 def test_unusual_spellings(tmp_path):

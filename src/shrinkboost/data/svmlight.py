@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.files.decimals import plain_number
 from shrinkboost.data.files.inputs import Input, Scratch, expand
+from shrinkboost.data.values import EXACT_INTEGERS
 from shrinkboost.errors import DataError
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import Pointer, at
@@ -125,7 +126,8 @@ def batches(path: str | os.PathLike[str], width: int = 1, threads: int = 1) -> I
                 f"pairs with finite values and columns below {MAX_COLUMNS:,}."
             )
         width = max(width, int(parts[1].max(initial=0)) + 1)
-        yield csr_array(parts, shape=(len(y), width)), y
+        whole = np.array_equal(y, y.clip(-EXACT_INTEGERS, EXACT_INTEGERS).round())
+        yield csr_array(parts, shape=(len(y), width)), y.astype(np.int64) if whole else y
 
 
 def batches_to_predict(path: str | os.PathLike[str], width: int) -> Iterator[Any]:

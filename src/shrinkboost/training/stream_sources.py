@@ -8,11 +8,13 @@ from typing import Any
 
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
-from shrinkboost.data.files.source import as_file, opened
+from shrinkboost.data.files.source import as_file, batch_rows, opened
 from shrinkboost.data.lazy import is_dask
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError
 from shrinkboost.machine.team import thread_count
+
+_SMALLER = 4  # than a file's usual batches, each of which would need fresh pages from the system
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,15 @@ def source_of(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, text: Sequ
         return Source((), partitions=of_collection(X, y, sample_weight))
     file = as_file(opened(X, text, n_jobs))
     by_name = all(each is None or isinstance(each, str) for each in (y, sample_weight))
+    threads = thread_count(n_jobs) if file else 1
+    ahead: Any = _read_ahead if threads > 1 else iter
     if file and svmlight.is_svmlight(file.path):
         if y is not None or sample_weight is not None:
             raise DataError("An svmlight file holds its own labels and no weights. Give no target and no weight.")
-        matrices = svmlight.batches(file.path, threads=thread_count(n_jobs))
+        matrices = ahead(svmlight.batches(file.path, threads=threads))
         return Source(_from_items(matrices, None, None), widens=True)
     if by_name and y is not None and file:
-        tables = file.batches()
-        tables = _read_ahead(tables) if thread_count(n_jobs) > 1 else tables
+        tables = ahead(file.batches(batch_rows(len(file.reader().names)) // _SMALLER))
         return Source(Given.gather(table, y, sample_weight) for table in tables)
     if by_name and not file and _holds_batches(X):
         return Source(_from_items(X, y, sample_weight))
