@@ -174,3 +174,21 @@ def test_sparse_and_dense_give_the_same_model(settings):
             StreamClassifier(**settings).partial_fit(first(X[:2000]), y[:2000]).partial_fit(second(X[2000:]), y[2000:])
         )
         np.testing.assert_allclose(mixed.predict_proba(first(X)), dense.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [1, 5, 50])
+def test_a_few_more_rows_do_not_undo_a_fit(rows):
+    X, scores = linear_rows(8000, 8)
+    model = StreamClassifier(n_jobs=1).fit(X[:5000], (y := labels(scores))[:5000])
+    before = model.predict_proba(X)
+    model.partial_fit(X[5000 : 5000 + rows], y[5000 : 5000 + rows])
+    assert 0 < np.abs(model.predict_proba(X) - before).mean() < 0.01
+
+
+def test_a_named_weight_column_weighs_the_validation_rows_too():
+    X, scores = linear_rows(400, 1)
+    rows = {"x": X[:, 0], "y": noisy(scores), "w": np.arange(400) % 7}
+    named, given = (
+        StreamRegressor(max_iter=2).fit(rows, "y", "w", X_val=rows, sample_weight_val=weight) for weight in (None, "w")
+    )
+    assert named.path_.table() == given.path_.table()

@@ -50,7 +50,7 @@ class Streaming(Estimator, StreamSettings):
         Given `X_val`, those rows judge the rate and the epochs, and none of X is held out.
         """
         self.check()
-        validation = validation_rows(y, X_val, y_val, sample_weight_val)
+        validation = validation_rows(y, X_val, y_val, sample_weight_val, sample_weight)
         self._learnt = fit_stream(self, self._source(X, y, sample_weight), validation)
         discard_checkpoint(self)
         return self
@@ -73,7 +73,7 @@ class Streaming(Estimator, StreamSettings):
         self, X: Any, y: Any, sample_weight: Any, rates: Any, metric: Any, X_val: Any, y_val: Any
     ) -> RatePath:
         self.check()
-        validation = validation_rows(y, X_val, y_val, None)
+        validation = validation_rows(y, X_val, y_val, None, sample_weight)
         return stream_rate_path(self, self._source(X, y, sample_weight), rates, metric, validation)
 
     def __sklearn_is_fitted__(self) -> bool:
