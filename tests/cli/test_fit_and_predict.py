@@ -87,6 +87,12 @@ def test_the_test_score_is_that_of_predict_beside_a_constants(frame):
     assert f"{loss:.6g}, against {constant:.6g} for a constant" in said
 
 
+def test_training_rows_give_no_test_score():
+    said = run(f"fit data.csv --target y --drop id --test data.csv -o m.sb {PLAIN}").stdout
+    assert "the fit's own rows" in said
+    assert "explained" not in said
+
+
 def test_an_automatic_fit_gives_its_reasons_and_a_held_out_score():
     said = run("fit data.csv --target y --drop id -o m.sb --learning-rate 0.5 --max-depth 2").stdout
     assert "held out" in said

@@ -30,7 +30,8 @@ INTERRUPTED = 130
 def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) -> str:
     explained = f" ({1 - loss / constant:.1%} explained)" if constant > 0 else ""
     metric = model.task.loss.metric
-    return f"{metric[0].upper()}{metric[1:]} {rows}: {loss:.6g}, against {constant:.6g} for a constant{explained}."
+    baseline = "a constant" if model.task.schema.offset is None else "the offset and a constant"
+    return f"{metric[0].upper()}{metric[1:]} {rows}: {loss:.6g}, against {constant:.6g} for {baseline}{explained}."
 
 
 def _report_losses(model: BoostedModel, test: Given | None) -> None:
@@ -40,7 +41,11 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
         click.echo(_comparison(model, f"held out, by {history.held_out_rows}", best, history.held_out_loss[0]))
     elif test is None:
         click.echo("With the rate and the count both given, no rows were held out. Pass --test for a held-out score.")
-    if test is not None:
+    if test is not None and Trial.of(model, test, None).seen_by_fit:
+        click.echo(
+            "The test file holds the fit's own rows, so it gives no held-out score. Pass rows that it never saw."
+        )
+    elif test is not None:
         target, scores = model.scored(test)
         constant = loss.mean_loss(target, target.scores(loss.best_constant(Statistics(target.add_up))))  # as in score
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))

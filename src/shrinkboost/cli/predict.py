@@ -38,7 +38,7 @@ def _own_values(model: Model, predicted: NDArray, threshold: float) -> list[NDAr
 def _threshold(model: Model, given: float | None) -> float:
     if given is not None and len(() if model.task.classes is None else model.task.classes) != 2:
         raise click.UsageError("--threshold serves a model of two classes, and this is not one. Leave it out.")
-    return model.settings.get("threshold", 0.5) if given is None else given
+    return model.threshold if given is None else given
 
 
 def _kept_columns(file: DataFile, schema: Schema, keep: tuple[str, ...], own: dict[str, str]) -> dict[str, str]:

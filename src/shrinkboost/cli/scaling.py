@@ -26,7 +26,7 @@ def connect(stack: ExitStack, address: str) -> None:
         from distributed import Client
     except ImportError as error:
         raise click.ClickException(
-            "--scheduler needs Dask. Install it with: pip install 'shrinkboost[dask]'"
+            '--scheduler needs Dask. In shrinkboost\'s folder, run: pip install ".[dask]"'
         ) from error
     try:
         client = stack.enter_context(Client(address, timeout=_PATIENCE))

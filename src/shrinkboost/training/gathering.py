@@ -24,6 +24,8 @@ def gathered(
         from shrinkboost.training.partitions import of_parquet
 
         return stack.enter_context(of_parquet(X, y, weight, schema).batches(settings.get("n_jobs")))
-    if isinstance(X, DataFile) and isinstance(X := read_within(Budget.of(settings), X, y, weight, schema), Batches):
+    if isinstance(X, DataFile) and isinstance(
+        X := read_within(Budget.of(settings, validating=schema is not None), X, y, weight, schema), Batches
+    ):
         return stack.enter_context(X)
     return Given.gather(X, y, weight)

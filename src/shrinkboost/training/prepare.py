@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Examples, Given, Task
-from shrinkboost.data.schema import Roles
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError, warn
 from shrinkboost.losses.target import Target
@@ -29,7 +28,7 @@ def read_sources(
     if validation is not None:
         validation.require_rows("validate on")
         names = validation.table.names if isinstance(validation, Given) else validation.names
-        held_out = Source.of(task, validation, Roles(groups=roles.groups if roles.groups in names else None), seed)
+        held_out = Source.of(task, validation, task.schema.held_out_roles(roles.groups, names), seed)
     if (class_weight := getattr(settings, "class_weight", None)) is not None:
         factors = _class_factors(source, class_weight)
         source = source.changed(Examples.reweighted, factors)

@@ -56,11 +56,12 @@ class Budget:
     folds: int
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Budget":
-        """From parameters or flags, any of which may be absent."""
+    def of(cls, settings: Mapping[str, Any], validating: bool) -> "Budget":
+        """From parameters or flags, any of which may be absent. Validation rows get what training rows leave."""
         limit, cv = in_bytes(settings.get("memory_limit") or default_limit()), settings.get("cv")
         outputs = None if settings.get("loss") == "log_loss" else np.size(settings.get("quantile", 0))
-        return cls(max(limit - _LIBRARIES, limit // 4), outputs, cv + 1 if isinstance(cv, int) else 2)
+        free = max(limit - _LIBRARIES, limit // 4) // (8 if validating else 1)
+        return cls(free, outputs, cv + 1 if isinstance(cv, int) else 2)
 
     def _outputs(self, y: Any) -> int:
         return (
