@@ -139,6 +139,11 @@ def test_errors_and_warnings_count_rows_as_in_memory(placed):
     frame.loc[2901, "y"] = 1e6
     with pytest.warns(ShrinkboostWarning, match="row 2901 is extreme"):
         regressor(**FEW).fit(placed(frame), "y", "w")
+    with pytest.warns(ShrinkboostWarning, match="Column 'id' looks like an id") as said:
+        regressor(**FEW).fit(placed(rows().assign(id=range(ROWS))), "y")
+    assert len(said) == 1
+    with pytest.warns(ShrinkboostWarning, match="Row 2500 holds 100% of all the weight"):
+        regressor(loss="huber", **FEW).fit(placed(rows()), "y", np.where(frame.index == 2500, 1e9, 1))
     with pytest.raises(DataError, match="Every sample_weight is zero"):
         regressor().fit(placed(frame.assign(w=0.0)), "y", "w")
     with pytest.raises(DataError, match="3,000 rows but y has 5"):

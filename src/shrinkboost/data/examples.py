@@ -127,7 +127,7 @@ class Task:
             counted &= exposure != 0
             weight = exposure if weight is None else np.where(counted, exposure, 0) * weight
         if weight is not None and counted.sum() >= _FEW_ROWS:
-            _warn_of_extreme_weight(weight, table.first_row)
+            warn_of_extreme_weight(weight, table.first_row)
         schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
         if table.named and table.rows >= _FEW_ROWS:
             _warn_of_ids(table, schema, roles)
@@ -176,7 +176,7 @@ class Task:
         return totals.mean() / np.where(totals > 0, totals, np.inf)
 
 
-def _warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
+def warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
     """Sizes of leaves are reckoned in rows of average weight, so beside such a row the rest count as very few."""
     heaviest = int(weight.argmax())
     if 0.9 * weight.sum() < weight[heaviest] < np.inf and weight.min() >= 0:

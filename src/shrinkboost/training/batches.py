@@ -1,6 +1,7 @@
 """Batches: what the user gave, in runs of rows that lie in scratch files or on workers."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from shrinkboost.data.frames import as_vector
 from shrinkboost.data.schema import Column, Roles, Schema
 from shrinkboost.data.table import Table
 from shrinkboost.data.values import Values, from_array
-from shrinkboost.errors import DataError, SettingError, counted
+from shrinkboost.errors import DataError, SettingError, counted, warn
 from shrinkboost.losses.loss import Loss
 from shrinkboost.shards.pool import Pool
 
@@ -64,11 +65,14 @@ def checked(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Pool:
     raise DataError(first[1] + counted(sum(int(found[2].replace(",", "")) for found in alike), "row") + first[3])
 
 
-def _survey(batch: Batch, roles: Roles, loss: Any) -> tuple[Schema, Any] | None:
+def _survey(batch: Batch, roles: Roles, loss: Any) -> tuple[Schema, Any, tuple[int, list[str]]] | None:
+    """Its schema and classes, then its count of rows with the warnings about its columns."""
     if not batch.given.counted.any():
         return None
-    task = Task.infer(batch.given, roles, loss)
-    return task.schema, task.classes
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        task = Task.infer(batch.given, roles, loss)
+    said = [str(each.message) for each in caught if str(each.message).startswith("Column ")]
+    return task.schema, task.classes, (batch.given.table.rows, said)
 
 
 def _merged_column(same: Sequence[Column]) -> Column:
@@ -125,11 +129,13 @@ class Batches:
     def task(self, roles: Roles, loss: Loss | Callable[[int], Loss]) -> Task:
         """What `Task.infer` would make of all the rows together."""
         self.require_rows("learn from")
-        schemas, found = zip(*filter(None, self.pool.gather(_survey, roles, loss)), strict=True)
+        schemas, found, said = zip(*filter(None, self.pool.gather(_survey, roles, loss)), strict=True)
         by_column = list(zip(*(schema.columns for schema in schemas), strict=True))
         if mixed := [same[0].name for same in by_column if len({each.kind == "category" for each in same}) > 1]:
             return self.task(replace(roles, categorical=[*roles.categorical, *mixed]), loss)
         schema = replace(schemas[0], columns=tuple(map(_merged_column, by_column)))
+        for message in max(said)[1]:  # the largest batch speaks for all
+            warn(message)
         if isinstance(loss, Loss):
             return Task(schema, loss)
         table, y_name = self._outline
@@ -150,4 +156,7 @@ class Batches:
 
 def schema_of(given: Given | Batches, roles: Roles) -> Schema:
     """For reading another file as this one was read."""
-    return Schema.infer(given.table, roles) if isinstance(given, Given) else given.task(roles, Loss("")).schema
+    if isinstance(given, Given):
+        return Schema.infer(given.table, roles)
+    with warnings.catch_warnings(action="ignore"):  # the fit itself gives them
+        return given.task(roles, Loss("")).schema

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.data.examples import Examples, Given, Task
+from shrinkboost.data.examples import Examples, Given, Task, warn_of_extreme_weight
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError, warn
 from shrinkboost.losses.target import Target
@@ -25,6 +25,11 @@ def read_sources(
     roles, loss = settings.roles(), settings.chosen_loss()
     task = task or (Task.infer(given, roles, loss) if isinstance(given, Given) else given.task(roles, loss))
     source, held_out = Source.of(task, given, roles, seed), None
+    if not source.in_memory and source.count >= _FEW_ROWS:  # in memory, `Task.infer` has seen all the weights
+        by_part = source.parts.gather(_heaviest_row)
+        heaviest, row, _ = max(by_part)
+        if heaviest > (others := sum(each[-1] for each in by_part) - heaviest):
+            warn_of_extreme_weight(np.array([heaviest, max(others, 0)]), row)
     if validation is not None:
         validation.require_rows("validate on")
         names = validation.table.names if isinstance(validation, Given) else validation.names
@@ -37,6 +42,13 @@ def read_sources(
             raise SettingError("class_weight gives every row zero weight. Give some class more.")
     task = replace(task, loss=task.loss.settled(source.statistics))
     return replace(source, task=task), held_out if held_out and held_out.count else None
+
+
+def _heaviest_row(part: Part) -> tuple[float, int, float]:
+    """Its weight and number, and the weight of all the part's rows."""
+    if (weight := part.examples.target.weight) is None or not len(weight):
+        return 0.0, 0, 0.0
+    return weight.max(), part.examples.row_numbers[weight.argmax()], weight.sum()
 
 
 def _class_factors(source: Source, class_weight: Any) -> NDArray:
