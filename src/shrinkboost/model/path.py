@@ -66,6 +66,13 @@ def paired_errors(replicates: NDArray, reference: int, by_fold: NDArray | None =
     return errors * unit * np.sqrt(max(excess, 1.0))
 
 
+def student_limit(freedom: int, tail: float) -> float:
+    """The t that is exceeded with this chance. SciPy's would add its import to every command."""
+    angles = np.linspace(np.pi / 2, 0, 8193)  # t is the root of `freedom` times the tangent of one
+    beyond = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return float(np.sqrt(freedom) * np.tan(np.interp(2 * tail * beyond[-1], np.append(0, beyond), angles)))
+
+
 @dataclass(frozen=True, eq=False)
 class RatePath:
     """A curve for each rate, from the highest rate down. Print it for a table and a verdict.
@@ -101,14 +108,12 @@ class RatePath:
         The best was picked after looking, so the limit allows for every ordered pair of the rates still in the
         contest. They leave it one at a time, the clearest loser first.
         """
-        from scipy.special import stdtrit
-
         best = self.best
         if self.buckets < 2:
             return list(self.curves)
         left = sorted(self.curves, key=lambda curve: abs(curve.loss - best.loss) / (curve.error or 1e-300))
         while len(left) > 1:
-            limit = stdtrit(self.buckets - 1, 1 - FALSE_ALARMS / (len(left) * (len(left) - 1)))
+            limit = student_limit(self.buckets - 1, FALSE_ALARMS / (len(left) * (len(left) - 1)))
             if abs(left[-1].loss - best.loss) <= limit * left[-1].error:
                 break
             left.pop()
