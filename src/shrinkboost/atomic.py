@@ -25,3 +25,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard(path: str | os.PathLike[str] | None) -> None:
+    """Remove a checkpoint, if there is one, once the finished model is safe."""
+    if path is not None:
+        Path(path).unlink(missing_ok=True)

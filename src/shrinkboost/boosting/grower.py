@@ -35,7 +35,8 @@ def _shared_room(layout: Layout, slots: int) -> NDArray[np.int64]:
 
 class Grower:
     def __init__(self, shape: Shape, layout: Layout, constraints: Constraints, rows: int, crew: Crew) -> None:
-        self._shape, self._layout, self._groups, self._crew = shape, layout, constraints.groups, crew
+        self._shape, self._layout, self._groups = shape, layout, constraints.groups
+        self._crew = layout.crew_for(rows, crew)
         size, tiles = most_nodes(shape, rows), len(layout.starts) - 1
         slots = max(min(1 << (shape.max_depth - 1), (size + 1) // 2, HISTOGRAM_BYTES // (8 * layout.size)), 1)
         self._nodes, self._growth = np.zeros(size, NODE), np.zeros(size, splitting.GROWTH)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from shrinkboost.atomic import discard
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, reading_flags
@@ -21,7 +22,6 @@ from shrinkboost.model.storage import save_model
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
 from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import fit_boosted
-from shrinkboost.training.checkpoint import discard_checkpoint
 from shrinkboost.training.gathering import gathered
 
 INTERRUPTED = 130
@@ -106,7 +106,7 @@ def fit(
             model = replace(model, evidence=Trial.of(model, tested, settings.n_jobs).evidence())
         save_model(model, output)
     if not watch.interrupted:
-        discard_checkpoint(settings)
+        discard(settings.checkpoint)
     for reason in model.history.reasons:
         click.echo(reason)
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"

@@ -9,6 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
+from shrinkboost.atomic import discard
 from shrinkboost.cli.flags import check_output, setting_flags, settings_for
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, print_notes, reading_flags
@@ -22,7 +23,6 @@ from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
 from shrinkboost.sgd.guard import looks_sorted
-from shrinkboost.training.stream_checkpoint import discard_checkpoint
 from shrinkboost.training.stream_fit import fit_stream
 from shrinkboost.training.stream_sources import source_of
 
@@ -118,6 +118,6 @@ def stream(
     click.echo(f"{saved} of {counted(model.rows_seen, 'row')} seen at rate {model.learning_rate:g}, to {output}.")
     if watch.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
-    discard_checkpoint(settings)
+    discard(settings.checkpoint)
     if tested:
         _report_test(model, tested, target, weight)

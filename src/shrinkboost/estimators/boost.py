@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from shrinkboost.atomic import discard
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import as_file, opened
 from shrinkboost.data.lazy import is_dask
@@ -17,7 +18,6 @@ from shrinkboost.model.path import RatePath
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
 from shrinkboost.training.batches import Batches, schema_of
 from shrinkboost.training.boost import boosted_path, fit_boosted
-from shrinkboost.training.checkpoint import discard_checkpoint
 from shrinkboost.training.gathering import gathered
 from shrinkboost.training.prepare import validation_rows, validation_targets
 
@@ -41,7 +41,7 @@ class Boosted(Estimator, BoostSettings):
         earlier = vars(self).get("model_") if self.warm_start else None
         with self._given(X, y, sample_weight, X_val, y_val, sample_weight_val) as rows:
             self.model_ = fit_boosted(self, *rows, earlier)
-        discard_checkpoint(self)
+        discard(self.checkpoint)
         return self
 
     def _rate_path(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
+from shrinkboost.atomic import discard
 from shrinkboost.data.files.source import opened
 from shrinkboost.data.lazy import is_dask
 from shrinkboost.data.table import as_table
@@ -18,7 +19,6 @@ from shrinkboost.model.storage import save_model
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
 from shrinkboost.training.prepare import validation_rows
 from shrinkboost.training.stream import Stream
-from shrinkboost.training.stream_checkpoint import discard_checkpoint
 from shrinkboost.training.stream_fit import fit_stream, stream_rate_path
 from shrinkboost.training.stream_sources import Source, source_of
 
@@ -52,7 +52,7 @@ class Streaming(Estimator, StreamSettings):
         self.check()
         validation = validation_rows(y, X_val, y_val, sample_weight_val, sample_weight)
         self._learnt = fit_stream(self, self._source(X, y, sample_weight), validation)
-        discard_checkpoint(self)
+        discard(self.checkpoint)
         return self
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:

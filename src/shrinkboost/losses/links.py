@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+_EITHER_WAY = np.array([[1.0], [-1.0]])
+
 
 @dataclass(frozen=True)
 class Link:
@@ -21,9 +23,9 @@ def _identity(scores: NDArray) -> NDArray:
 
 
 def _both_probabilities(scores: NDArray) -> NDArray:
-    odds = np.concatenate([scores, -scores])
-    np.exp(np.minimum(odds, 700, out=odds), out=odds)
-    return np.reciprocal(np.add(odds, 1, out=odds), out=odds)
+    odds = np.exp(np.minimum(scores * _EITHER_WAY, 700.0))
+    odds += 1.0
+    return np.reciprocal(odds, odds)
 
 
 def _softmax(scores: NDArray) -> NDArray:

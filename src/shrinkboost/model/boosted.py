@@ -63,7 +63,8 @@ class BoostedModel(Model):
         return scores + self.balance if self.balance else scores
 
     def _sum(self, cells: Cells, crew: Crew) -> tuple[NDArray, Counter[int]]:
-        scores, strange = self.starting_scores(cells.rows), Counter[int]()
+        scores = self.starting_scores(cells.rows)
+        strange: Counter[int] = Counter()
         step = max(_CHUNK_CODES // (len(self.features) + 1) >> 9, 2) * crew[2] << 8
         codes = empty_codes(len(self.features), min(step, cells.rows))
         for first in range(0, cells.rows if self.features else 0, step):
@@ -75,7 +76,8 @@ class BoostedModel(Model):
 
     def codes(self, cells: Cells, crew: Crew = ALONE) -> NDArray[np.uint8]:
         """All rows' codes at once, with the warning that a prediction would give."""
-        codes, strange = self.binner.codes(cells, crew), Counter[int]()
+        codes = self.binner.codes(cells, crew)
+        strange: Counter[int] = Counter()
         self._count_new_blanks(codes[:, : cells.rows], strange)
         self._warn(cells, strange)
         return codes

@@ -50,9 +50,18 @@ def find_leaves(
         for number in range(size):
             node = nodes[np.uint64(first + number)]
             if node.cut != NO_CUT:
-                right = load(codes, node.feature * stride, BLOCK) - node.blank_right > node.cut - node.blank_right
-                reached = where((reached == node.leaf) & right, (node.left + 1) >> 1, reached)
+                above = load(codes, node.feature * stride, BLOCK) - node.blank_right > node.cut - node.blank_right
+                reached = where((reached == node.leaf) & above, (node.left + 1) >> 1, reached)
         store(leaves, 0, convert(reached, np.uint16))
+        return
+    if count < 4:
+        # Too few rows to interleave. Kept in a register, one tree's walk overlaps with the next one's.
+        for i in range(count):
+            node = nodes[np.uint64(first)]
+            for _ in range(depth):
+                right = goes_right(at(codes, node.feature * stride)[i], node.cut, node.blank_right)
+                node = nodes[np.uint64(first + node.left + right)]
+            leaves[i] = node.leaf
         return
     for i in range(count):
         leaves[i] = 0

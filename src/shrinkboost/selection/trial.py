@@ -152,14 +152,15 @@ class Trials:
         seed = derive_seed(self.rows.seed, repeat)
         run = Run(folds.each, shapes, rate_of, float(settings.step_bounds[1]), seed, records)
         stops, strict = bool(folds.words) and not keep_all, settings.n_iter_no_change != "auto"
-        chunk = 1 if observe or strict else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
+        chunk = 1 if observe else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
         best = lowest = observe(run) * 0 if observe else 0
         ending: Literal["settled", "count", "time"] = "count"
         while run.rounds < most and work > 0:
             if self.watch.should_stop(time_share):
                 ending = "time"
                 break
-            run.advance(count := min(chunk, most - run.rounds))
+            due = lowest + int(settings.n_iter_no_change) if strict and stops else most
+            run.advance(count := max(min(chunk, due - run.rounds, most - run.rounds), 1))
             work -= count * cost.of_run(folds.each, run) if work < np.inf else 0
             seconds = self.journal.note(key, run.boosters, self.watch.elapsed - began)
             self.watch.progress(stage, run.rounds, None if stops else most)

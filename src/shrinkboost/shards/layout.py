@@ -11,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkboost.machine.team import ALONE, Crew
+
+_WORK_TO_SHARE = 150_000
 TILE = 16
 SUM_BITS = 30  # the sizes of all rows' gradients, and their curvatures, are scaled to add up to 2^30
 
@@ -28,6 +31,10 @@ class Layout(NamedTuple):
     @property
     def size(self) -> int:
         return int(self.starts[-1])
+
+    def crew_for(self, rows: int, crew: Crew) -> Crew:
+        """Small histograms of few rows are built and searched sooner than they cross between cores."""
+        return crew if rows * len(self.features) + 16 * self.size >= _WORK_TO_SHARE else ALONE
 
     def room(self, count: int) -> NDArray[np.int64]:
         """Room for `count` histograms."""

@@ -15,7 +15,7 @@ from shrinkboost.shards.layout import Layout
 from shrinkboost.shards.protocol import RESIDUAL_SIDE, SIZES, Direction, Objective
 
 _NOTHING = np.empty(0)
-_ROWS_TO_SHARE = 1000  # fewer are done sooner than they are handed out
+_ROWS_TO_SHARE = 6000  # fewer are done sooner than they are handed out
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ class MemoryShard(MemoryScores):
     def __init__(self, binned: BinnedRows, objective: Objective, trees: int, nodes: int, crew: Crew) -> None:
         super().__init__(binned.target, binned.by_feature, objective, trees, crew)
         rows, shares = len(binned.target), self._crew[2]
+        crew = binned.layout.crew_for(rows, crew)
         self._binned, self._wide_crew, self.layout = binned, crew, binned.layout
         self._derivatives = np.empty((2, objective.loss.outputs, rows), np.float32)
         self._packed = np.empty(rows, np.int64)

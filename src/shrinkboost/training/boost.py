@@ -122,11 +122,6 @@ def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
     return replace(task, loss=loss)
 
 
-def of_the_model(settings: BoostSettings) -> dict[str, Any]:
-    """Where a fit kept its rows and its progress is no part of its result."""
-    return {name: value for name, value in settings.storable().items() if name not in ("memory_limit", "checkpoint")}
-
-
 def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier: BoostedModel | None) -> BoostedModel:
     final, judged = choice.final, choice.judged
     features, forest = final.average()
@@ -141,4 +136,4 @@ def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier:
     used = np.flatnonzero(np.bincount(forest.nodes["feature"]))
     forest = forest.renumbered(used.searchsorted(np.arange(len(features))))
     kept = tuple(features[i].for_prediction() for i in used)
-    return BoostedModel(rows.task, of_the_model(settings), kept, forest, rows.objective.start, 0.0, blanks, history)
+    return BoostedModel(rows.task, settings.storable(), kept, forest, rows.objective.start, 0.0, blanks, history)

@@ -146,9 +146,3 @@ class Checkpoint(Journal):
         arrays = {f"{booster}:{name}": each for booster, own in self._arrays.items() for name, each in own.items()}
         container.write(self._path, Contents(self._header | {"seed": self.seed, "runs": self._runs}, arrays))
         self._due = began + max(_EVERY, (time.monotonic() - began) / _WRITING_SHARE)
-
-
-def discard_checkpoint(settings: BoostSettings) -> None:
-    """Once the finished model is safe."""
-    if settings.checkpoint is not None:
-        Path(settings.checkpoint).unlink(missing_ok=True)

@@ -79,9 +79,3 @@ class Checkpoint:
         container.write(self.path, nested(Contents(header, {}), state=state()))
         took = time.monotonic() - began
         self._due = began + (max(self._every, took / _WRITING_SHARE) if self._every else 0)
-
-
-def discard_checkpoint(settings: StreamSettings) -> None:
-    """Once the finished model is safe."""
-    if settings.checkpoint is not None:
-        Path(settings.checkpoint).unlink(missing_ok=True)
