@@ -72,6 +72,12 @@ def test_a_given_count_is_kept_and_its_bracket_widens_past_an_edge(count, noise,
     assert (model.learning_rate_ > 0.1) if noise < 1 else (model.learning_rate_ < 0.05)
 
 
+@pytest.mark.parametrize("count", ["auto", 50])
+def test_five_rows_get_their_mean(count):
+    X, y = draw(0, 5, noise=0.0)
+    assert BoostRegressor(n_estimators=count).fit(X, y).predict(X) == pytest.approx([y.mean()] * 5)
+
+
 def test_a_given_rate_and_shape_are_kept():
     given = {"max_depth": 3, "min_samples_leaf": 33, "subsample": 0.8, "splitter": "best", "l2_regularization": 0.0}
     model = BoostRegressor(learning_rate=0.37, **given).fit(*draw(0))

@@ -21,6 +21,7 @@ _MARGIN, _MARGIN_OF_BEST_CUTS = 0.5, 2.0
 _TRAINING_ROWS, _HELD_OUT_ROWS = 60_000, 20_000  # enough for a pilot
 _TIME_SHARE = 0.35
 _LONG_PILOT_FOLDS = 2
+_FEWEST_ROWS = 10  # fewer cannot show that any split is real, so the automatic shape makes none
 _BLENDED = 4
 _FURTHER: dict[str, tuple[Any, ...]] = {  # what a time limit buys
     "max_features": (1.0, 0.25),
@@ -136,6 +137,8 @@ class Race:
     def run(self, settled: Shape | None) -> None:
         """`settled` is the shape of a model that is being carried on."""
         self._given = (asdict(settled) if settled else {}) | self._given
+        if self.trials.rows.count < _FEWEST_ROWS:
+            self._given.setdefault("min_samples_leaf", _FEWEST_ROWS)
         first = replace(_FOR_NUMBERS if self.trials.rows.task.classes is None else _FOR_CLASSES, **self._given)
         self.pilots[first] = self.leader = self._pilot(first, self._folds)
         self._lengthen()
