@@ -101,7 +101,8 @@ def draw(case):
 def model_of(library, case, trees, threads):
     kind, share = "Classifier" if case.loss == "log_loss" else "Regressor", case.options.get("share", 1.0)
     job = {"n_estimators": trees, "learning_rate": 0.1, "max_depth": case.depth}
-    job |= {"monotone_constraints": (1, -1) + (0,) * (case.columns - 2)} if "monotone" in case.options else {}
+    signs = (tuple if library == "xgboost" else list)([1, -1] + [0] * (case.columns - 2))
+    job |= {"monotone_constraints": signs} if "monotone" in case.options else {}
     names = dict(zip(("lightgbm", "xgboost", "catboost"), LOSSES.get(case.loss, [None] * 3), strict=True))
     if library == "shrinkboost":
         return getattr(shrinkboost, "Boost" + kind)(
