@@ -1,0 +1,51 @@
+"""Every feature beside the fastest peer that has it, worst ratio first.
+
+python -m benchmarks [WORDS ...]
+
+With words, only the cases whose "suite: name" holds one of them are run. A suite is a module with `CASES`: a
+dictionary from a name to a function that takes that name and yields `racing.Result`s.
+"""
+
+import argparse
+import importlib
+import sys
+import warnings
+from statistics import geometric_mean
+
+from benchmarks.racing import OURS, Result
+
+SUITES = ("fitting", "serving", "commands", "streaming", "features")
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((scale, unit) for scale, unit in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * scale >= 1)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def line(result: Result) -> str:
+    seconds, losses, peer = result.seconds, result.losses, result.peer
+    loss = f"{losses[OURS] / losses[peer] - 1:+.1%}" if losses else ""
+    cells = (f"{result.ratio:.1f}x", result.job, result.case, duration(seconds[OURS]), peer, loss)
+    return f"| {' | '.join(cells)} |"
+
+
+def measure(words: list[str]) -> list[Result]:
+    results = []
+    named = {word.split(":")[0] for word in words}
+    for suite in named if named and named <= set(SUITES) else SUITES:
+        for name, case in importlib.import_module(f"benchmarks.{suite}").CASES.items():
+            if not words or any(word in f"{suite}: {name}" for word in words):
+                for result in case(name):
+                    results.append(result)
+                    print(line(result), {key: duration(each) for key, each in result.seconds.items()}, file=sys.stderr)
+    return results
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("words", nargs="*")
+    warnings.simplefilter("ignore")
+    results = sorted(measure(parser.parse_args().words), key=lambda result: result.ratio)
+    print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against it |\n|---|---|---|---|---|---|")
+    print(*map(line, results), sep="\n")
+    print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
