@@ -15,6 +15,7 @@ from statistics import geometric_mean
 from benchmarks.racing import OURS, Result
 
 SUITES = ("fitting", "serving", "commands", "streaming", "features")
+BOOSTERS = (OURS, "lightgbm", "xgboost", "catboost")
 
 
 def duration(seconds: float) -> str:
@@ -27,6 +28,12 @@ def line(result: Result) -> str:
     loss = f"{losses[OURS] / losses[peer] - 1:+.1%}" if losses else ""
     cells = (f"{result.ratio:.1f}x", result.job, result.case, duration(seconds[OURS]), peer, loss)
     return f"| {' | '.join(cells)} |"
+
+
+def defaults_line(result: Result) -> str:
+    times = {library: duration(seconds) for library, seconds in result.seconds.items()}
+    times |= {library: f"{times[library]}, loss {loss:.4g}" for library, loss in result.losses.items()}
+    return f"| {result.case} | {result.job} | {' | '.join(times.get(library, 'not run') for library in BOOSTERS)} |"
 
 
 def measure(words: list[str]) -> list[Result]:
@@ -45,7 +52,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
     warnings.simplefilter("ignore")
-    results = sorted(measure(parser.parse_args().words), key=lambda result: result.ratio)
-    print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against it |\n|---|---|---|---|---|---|")
-    print(*map(line, results), sep="\n")
-    print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
+    measured = measure(parser.parse_args().words)
+    if results := sorted((each for each in measured if each.equal), key=lambda result: result.ratio):
+        print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against it |\n|---|---|---|---|---|---|")
+        print(*map(line, results), sep="\n")
+        print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
+    if results := [each for each in measured if not each.equal]:
+        print(f"\n| Defaults | Job | {' | '.join(BOOSTERS)} |\n|---|---|---|---|---|---|")
+        print(*map(defaults_line, results), sep="\n")

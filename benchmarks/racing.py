@@ -21,6 +21,7 @@ class Result:
     case: str
     seconds: dict[str, float]
     losses: dict[str, float] = field(default_factory=dict)
+    equal: bool = True  # False where each library builds a model of its own choosing
 
     @property
     def peer(self) -> str:
