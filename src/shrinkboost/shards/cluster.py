@@ -52,6 +52,10 @@ class Holding:
         except Exception as error:
             return cloudpickle.dumps(_Failure(error))
 
+    async def serve_at_once(self, message: bytes) -> bytes:
+        """Dask runs a coroutine on the worker's event loop, with no hand-over to a thread."""
+        return self.serve(message)
+
     def gather(self, pool: int, function: Callable[..., Any], arguments: tuple) -> list[Any]:
         return Pool(self._pools[pool]).gather(function, *arguments)
 

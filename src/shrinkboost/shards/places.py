@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
+import pickle
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from distributed import wait
 
 _LOOK = 0.25  # seconds of waiting for workers between checks that they are still there
 _REACH = 2.0  # seconds for a worker to answer a first direct call
@@ -29,35 +28,35 @@ def shared_out(
 
 @dataclass(eq=False)
 class Place:
-    """`future` is that of the actor that holds the partitions of these numbers.
-
-    Dask's `Actor` handle goes through the scheduler, at twice the cost of the same call made directly.
-    """
+    """`future` is that of the actor that holds the partitions of these numbers."""
 
     address: str
     numbers: list[int]
     future: Any
-    _execute: Callable[..., Any] | None = None
+    _call: Callable[[str, bytes], Awaitable[bytes]] | None = None
 
-    async def _connect(self) -> Callable[..., Any]:
-        """Some clusters let a client reach the scheduler only."""
-        client = self.future.client
-        await wait(self.future)
-        if self.future.status == "error":
-            raise await self.future.exception()
-        if client.direct_to_workers is not False:
-            with contextlib.suppress(OSError):
-                await asyncio.wait_for(client.rpc(self.address).identity(), _REACH)
-                return client.rpc(self.address).actor_execute
-        return lambda **call: client.scheduler.proxy(worker=self.address, msg=call | {"op": "actor_execute"})
+    async def _directly(self, method: str, message: bytes) -> bytes:
+        """What an actor's handle sends, less the detour through the scheduler. It is no public part of Dask."""
+        worker = self.future.client.rpc(self.address)
+        reply = await worker.actor_execute(actor=self.future.key, function=method, args=[message])
+        if reply["status"] != "OK":
+            raise reply["exception"]
+        return reply["result"]
+
+    async def _connect(self) -> Callable[[str, bytes], Awaitable[bytes]]:
+        """The handle serves wherever a direct call fails, as on clusters that let a client reach the scheduler only."""
+        actor = await self.future
+        if self.future.client.direct_to_workers is not False:
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(self._directly("serve_at_once", pickle.dumps([])), _REACH)
+                return self._directly
+        return lambda method, message: getattr(actor, method)(message)
 
     async def serve(self, message: bytes, brief: bool) -> bytes | Exception:
-        """The actor's reply, or what stood in its way. A `brief` call runs on the worker's event loop itself."""
+        """The actor's reply, or what stood in its way."""
         try:
-            self._execute = self._execute or await self._connect()
-            options = {"separate_thread": not brief}
-            reply = await self._execute(actor=self.future.key, function="serve", args=[message], kwargs=options)
-            return reply["result"] if reply["status"] == "OK" else reply["exception"]
+            self._call = self._call or await self._connect()
+            return await self._call("serve_at_once" if brief else "serve", message)
         except Exception as error:
             return error
 
