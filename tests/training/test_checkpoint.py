@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from click.testing import CliRunner
 from samples import EVERY_LOSS, log_cosh, mixed, outputs, problem, regressor
 from sklearn.base import clone
@@ -106,6 +107,15 @@ def test_other_data_or_settings_are_refused(data, settings, cause):
     with pytest.raises(ModelFileError, match=f"made with other {cause}"):
         model.set_params(**settings).fit(*data)
     assert Path("state").read_bytes() == kept
+
+
+def test_a_sparse_matrix_counts_as_the_same_rows_dense():
+    dense = np.random.default_rng(0).integers(-1, 3, (400, 6)).clip(0) * np.arange(6.0)
+    model = regressor(categorical_features=[2], checkpoint="state")
+    grown(model, dense, Y, stop=18)
+    with pytest.raises(ModelFileError, match="made with other data"):
+        model.fit(scipy.sparse.csr_array(dense * [1, 1, 1, 1, 1, 2]), Y)
+    assert grown(model, scipy.sparse.csr_array(dense), Y) < 10
 
 
 def test_another_splitter_is_refused():

@@ -5,6 +5,7 @@ import os
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.boosting.booster import Booster
 from shrinkboost.boosting.journal import Diverged, Journal, Record
+from shrinkboost.data.cells import Cells
 from shrinkboost.errors import ModelFileError, SettingError
 from shrinkboost.machine.exact import derive_seed, draws
 from shrinkboost.model import container
@@ -26,23 +28,34 @@ from shrinkboost.training.source import Part, Source
 _KIND = "boosting checkpoint"
 _FREE_TO_CHANGE = {"checkpoint", "memory_limit", "threshold", "time_limit"}
 _EVERY, _WRITING_SHARE = 1.0, 0.05  # seconds between writes, unless they would take more of the time than this
-_WORD = 1 << 64
+_WORD, _ALL = 1 << 64, slice(None)
+
+
+def _columns(cells: Cells) -> Iterator[tuple[Any, NDArray, NDArray | slice]]:
+    """Each column's index, values and their rows. A sparse matrix's zeros are left out."""
+    yield from ((index, values, _ALL) for index, values in cells.columns.items())
+    if cells.sparse:
+        matrix = cells.matrix.tocsc()
+        matrix.sum_duplicates()
+        for index in set(np.flatnonzero(np.diff(matrix.indptr)).tolist()) - cells.columns.keys():
+            own = slice(*matrix.indptr[index : index + 2])
+            yield index, matrix.data[own], matrix.indices[own]
+    elif cells.matrix is not None:
+        yield from ((index, values, _ALL) for index, values in enumerate(cells.matrix.T) if index not in cells.columns)
 
 
 def _row_checksum(part: Part, first_rows: Sequence[int]) -> int:
     """Each value counts by its row's number and its column, so parts add up to the same however rows are divided."""
-    examples, checksum = part.examples, 0
+    examples = part.examples
     factors = draws(np.arange(*first_rows[part.number : part.number + 2]), 0).astype(np.uint64) * 2 + 1
 
-    def add(name: object, values: NDArray, first: int = 0) -> int:
+    def add(name: object, values: NDArray, rows: NDArray | slice) -> int:
         bits = np.where(np.isnan(values), np.nan, values + np.float64(0)).view(np.uint64)
-        return int((bits ^ bits >> 32) @ factors[first : first + len(values)]) * (2 * derive_seed(name) + 1)
+        return int((bits ^ bits >> 32) @ factors[rows]) * (2 * derive_seed(name) + 1)
 
-    for first, cells in examples.cells.dense_chunks():
-        columns = cells.columns if cells.matrix is None else range(cells.matrix.shape[1])
-        checksum += sum(add(index, cells.column(index), first) for index in columns)
-    others = vars(examples.target) | {"groups": examples.groups, "time": examples.time}
-    return checksum + sum(add(name, values) for name, values in others.items() if values is not None)
+    named = vars(examples.target) | {"groups": examples.groups, "time": examples.time}
+    others = ((name, values, _ALL) for name, values in named.items() if values is not None)
+    return sum(starmap(add, chain(_columns(examples.cells), others)))
 
 
 def _checksum(source: Source) -> list[int]:
