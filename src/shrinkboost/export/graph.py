@@ -1,7 +1,7 @@
 """An ONNX graph under construction. Values are known by their names."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,14 @@ _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
 _BLANKS = ("None", "nan", "<NA>", "NaT")  # a tensor of text has no blank, and onnxruntime prints any other object
 
 
-def _attribute(name: str, value: Any) -> onnx.AttributeProto:
+def _add_attribute(node: onnx.NodeProto, name: str, value: Any) -> None:
     """An array of int64 or bool becomes a list, and any other a tensor."""
     if not isinstance(value, np.ndarray):
-        return helper.make_attribute(name, value)
-    if value.dtype in (np.int64, np.bool_):  # `make_attribute` would inspect each entry
-        return onnx.AttributeProto(name=name, type=onnx.AttributeProto.INTS, ints=value.astype(np.int64).tolist())
-    return helper.make_attribute(name, numpy_helper.from_array(value))
+        node.attribute.append(helper.make_attribute(name, value))
+    elif value.dtype in (np.int64, np.bool_):  # `make_attribute` would inspect each entry
+        node.attribute.add(name=name, type=onnx.AttributeProto.INTS).ints.extend(value.astype(np.int64).tolist())
+    else:
+        node.attribute.append(helper.make_attribute(name, numpy_helper.from_array(value)))
 
 
 class Graph:
@@ -65,12 +66,17 @@ class Graph:
         outputs = [next(self._names) for _ in range(2 if operator == "TopK" else 1)]
         node = self._graph.node.add(op_type=operator, input=list(map(self._value, inputs)), output=outputs)
         node.name, node.domain = attributes.pop("name", ""), _ML * (operator in ("LabelEncoder", "TreeEnsemble"))
-        node.attribute.extend(_attribute(name, value) for name, value in attributes.items())
+        for name, value in attributes.items():
+            _add_attribute(node, name, value)
         return outputs[0]
 
     def upright(self, values: str) -> str:
         """From (rows,) to (rows, 1)."""
         return self("Unsqueeze", values, [1])
+
+    def side_by_side(self, columns: Sequence[str]) -> str:
+        """From several of (rows,) to (rows, columns). A node for each column would slow a run of one row."""
+        return self("Transpose", self("Reshape", self("Concat", *columns, axis=0), [len(columns), -1]))
 
     def cells(self, column: Column) -> str:
         """A feature column's cells, (rows,)."""

@@ -39,27 +39,29 @@ def _thresholds(features: Sequence[Feature]) -> NDArray:
     return table
 
 
+def _runs(firsts: NDArray, sizes: NDArray) -> NDArray:
+    """Runs of consecutive numbers, end to end."""
+    return (firsts - (sizes.cumsum() - sizes)).repeat(sizes) + np.arange(sizes.sum())
+
+
 def _grove(forest: Forest, numbers: NDArray, thresholds: NDArray) -> Grove:
-    trees, splits, children, roots, leaves = [forest.tree(number) for number in numbers], [], [], [0], 0
-    for tree in trees:
-        is_split = tree.nodes["cut"] != NO_CUT
-        places = np.where(is_split, roots[-1] + is_split.cumsum() - 1, ~(leaves + tree.nodes["leaf"].astype(np.int64)))
-        splits.append(tree.nodes[is_split])
-        children.append(places[1:].reshape(-1, 2))
-        roots.append(roots[-1] + len(splits[-1]))
-        leaves += len(tree.cover)
-    feature, cut, blank_right = (
-        np.concatenate([each[name] for each in splits]).astype(np.int64) for name in ("feature", "cut", "blank_right")
-    )
-    values = [tree.values * factor for tree, factor in zip(trees, forest.places["factor"][numbers], strict=True)]
+    """A tree's k-th split has children 2k + 1 and 2k + 2, so without the roots the nodes are pairs of children."""
+    trees, places = forest.trees[numbers], forest.places[numbers]
+    leaves = trees["leaves"].astype(np.int64)
+    sizes, first_leaves = 2 * leaves - 1, leaves.cumsum() - leaves
+    nodes = forest.nodes.take(_runs(places["node"], sizes))
+    is_split = nodes["cut"] != NO_CUT
+    numbered = np.where(is_split, is_split.cumsum() - 1, ~(first_leaves.repeat(sizes) + nodes["leaf"]))
+    roots, splits = sizes.cumsum() - sizes, nodes.compress(is_split)
+    lines = _runs(places["value"], leaves) + np.arange(trees["outputs"][0])[:, None] * leaves.repeat(leaves)
     return Grove(
-        trees[0].first_output,
-        np.array(roots[:-1]),
-        feature,
-        thresholds[feature, cut],
-        blank_right > 0,
-        np.concatenate(children),
-        np.hstack(values),
+        int(trees["first_output"][0]),
+        numbered[roots],
+        splits["feature"].astype(np.int64),
+        thresholds[splits["feature"], splits["cut"]],
+        splits["blank_right"] > 0,
+        np.delete(numbered, roots).reshape(-1, 2),
+        forest.values[lines] * places["factor"].repeat(leaves),
     )
 
 

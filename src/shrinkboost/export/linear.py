@@ -34,7 +34,7 @@ def onnx_scores(graph: "Graph", model: LinearModel) -> tuple[NDArray, list[str]]
     columns = model.task.schema.columns
     terms = [graph("Gather", table, graph.cells(columns[index])) for index, table in model.tables.items()]
     if numbers := [index for index in range(len(columns)) if index not in model.tables]:
-        values = graph("Concat", *(graph.upright(columns[index].name) for index in numbers), axis=1)
+        values = graph.side_by_side([columns[index].name for index in numbers])
         known = graph("Less", graph("Abs", values), np.inf)
         terms.append(graph("MatMul", graph("Where", known, values, 0.0), model.slopes[numbers]))
         terms.append(graph("MatMul", graph("Where", known, 0.0, 1.0), model.blank_terms[numbers]))

@@ -33,7 +33,7 @@ def _features(graph: Graph, model: BoostedModel) -> str:
             keys = graph("Add", graph("Mul", cells[pair.columns[0]], np.int64(1 << 32)), cells[pair.columns[1]])
             cells[pair] = graph.lookup(keys, np.arange(len(pair.keys)) + FIRST_LEVEL, keys_int64s=pair.keys)
         values.append(graph("Gather", np.where(feature.codes, feature.codes, np.nan), cells[feature.source]))
-    return graph("Concat", *map(graph.upright, values), axis=1)
+    return graph.side_by_side(values)
 
 
 def _ensemble(graph: Graph, features: str, grove: Grove, targets: NDArray[np.int64]) -> str:
