@@ -51,5 +51,7 @@ def test_importance_is_the_same_for_sparse_rows():
     X = scipy.sparse.random_array((400, 6), density=0.3, format="csr", rng=0)
     model = StreamClassifier().partial_fit(X, X @ np.arange(6) > 2)
     assert model.importance(X) == pytest.approx(model.importance(X.toarray()))
+    halves = scipy.sparse.csr_array((X.data.repeat(2) / 2, X.indices.repeat(2), 2 * X.indptr), X.shape)
+    assert model.importance(halves) == pytest.approx(model.importance(X))
     with pytest.raises(SettingError, match="Pass X"):
         model.importance()

@@ -20,9 +20,9 @@ _RANKING_ROWS = 256
 
 def _from_trees(model: BoostedModel, cells: Cells, n_jobs: int | None) -> tuple[NDArray, NDArray, NDArray]:
     """The columns that any tree uses, their contributions, and the base value."""
-    from shrinkboost.explain.tree_shapley import LANES, ForestGame
+    from shrinkboost.explain.tree_shapley import LANES, game_of
 
-    game, codes = ForestGame(model), model.binner.codes(cells, ALONE)
+    game, codes = game_of(model), model.binner.codes(cells, ALONE)
     values = np.empty((cells.rows, len(game.columns), len(model.start)))
     threads = 1 if cells.rows <= LANES else min(thread_count(n_jobs), -(-cells.rows // LANES))
     most = min(_LEAVES_A_CALL // (len(model.forest.cover) + 1), _VALUES_A_CALL // (values[:1].size + 1))
@@ -31,7 +31,7 @@ def _from_trees(model: BoostedModel, cells: Cells, n_jobs: int | None) -> tuple[
         for first in range(0, cells.rows, step):
             part, own = values[first : first + step], np.ascontiguousarray(codes[:, first : first + step + LANES])
             part[:] = game.contributions(own, len(part), team.crew)
-    return game.columns, values, model.start + model.balance + game.expected()
+    return game.columns, values, model.start + model.balance + game.expected
 
 
 def contributions(model: Model, rows: Rows, n_jobs: int | None = None) -> NDArray:
@@ -52,6 +52,8 @@ def contributions(model: Model, rows: Rows, n_jobs: int | None = None) -> NDArra
 
 def _sparse_sizes(model: LinearModel, matrix: Any, weight: NDArray) -> NDArray:
     """As if all rows held 0, then corrected for the cells that do not."""
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
     columns, data = matrix.indices, matrix.data[:, None]
     terms = np.where(np.isfinite(data), np.nan_to_num(data) * model.slopes[columns], model.blank_terms[columns])
     changes = (np.abs(terms - model.means[columns]) - np.abs(model.means[columns])).mean(axis=1)

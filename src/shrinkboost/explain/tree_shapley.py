@@ -14,8 +14,9 @@ A split on a pair of columns has no such factor. For the columns that take part 
 expanded instead into a term for each set of them, which counts when the whole set is known.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -263,6 +264,7 @@ class ForestGame:
         self._shares = np.empty(len(forest.nodes))
         _find_shares(forest.trees, forest.places, forest.nodes, forest.cover, self._shares)
 
+    @cached_property
     def expected(self) -> NDArray:
         """The trees' sum when no column is known, for each output."""
         forest, trees = self._forest, self._forest.trees
@@ -284,3 +286,13 @@ class ForestGame:
         parts = forest.trees, forest.places, forest.nodes, forest.values, self._shares
         _add_contributions(crew, *parts, self._players, _rules(), codes, *room, out)
         return np.moveaxis(out, 3, 1).reshape(len(out) * LANES, len(self.columns), self._outputs)[:rows]
+
+
+_GAMES: WeakKeyDictionary[BoostedModel, ForestGame] = WeakKeyDictionary()
+
+
+def game_of(model: BoostedModel) -> ForestGame:
+    """Kept for as long as the model is, since setting it up costs as much as explaining a row."""
+    if model not in _GAMES:
+        _GAMES[model] = ForestGame(model)
+    return _GAMES[model]
