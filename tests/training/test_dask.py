@@ -6,6 +6,7 @@ import time
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +58,12 @@ def test_arrays_of_any_chunks(client):
     assert np.array_equal(predicted.compute(), expected)
 
 
+def test_workers_within_reach_are_called_directly(client, monkeypatch):
+    monkeypatch.delattr(distributed.Actor, "__getattr__")
+    X, y = numbers(900)
+    assert regressor(**FEW).fit(da.from_array(X, (300, 4)), y).n_estimators_ == 4
+
+
 def test_sparse_chunks_through_the_scheduler(client, monkeypatch):
     monkeypatch.setattr(client, "direct_to_workers", False)
     X, y = numbers(900)
@@ -64,6 +71,14 @@ def test_sparse_chunks_through_the_scheduler(client, monkeypatch):
     lazy = da.from_array(X, (300, 4))
     model = classifier(**FEW).fit(lazy.map_blocks(scipy.sparse.csr_matrix), da.from_array(y, 300))
     assert np.array_equal(model.predict_proba(lazy).compute(), classifier(**FEW).fit(X, y).predict_proba(X))
+
+
+def test_a_lazy_prediction_keeps_the_stream_as_it_was(client):
+    X, y = numbers(900)
+    model = StreamRegressor().partial_fit(X, y)
+    expected, predicted = model.predict(X), model.predict(da.from_array(X, (300, 4)))
+    model.partial_fit(X, -y)
+    np.testing.assert_allclose(predicted.compute(), expected)
 
 
 def test_frames_give_lazy_frames_with_their_index(client):

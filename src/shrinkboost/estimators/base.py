@@ -1,6 +1,5 @@
 """What all estimators share: each is its settings, and after a fit holds one `Model`."""
 
-import copy
 import os
 import textwrap
 import warnings
@@ -14,13 +13,15 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from shrinkboost.data.examples import Given
 from shrinkboost.data.lazy import is_dask, lazily
+from shrinkboost.data.order import in_another_order
 from shrinkboost.data.table import as_table
+from shrinkboost.errors import warn
 from shrinkboost.estimators.explaining import Explaining
 from shrinkboost.estimators.exporting import Exporting
 from shrinkboost.losses.custom import OwnLoss
 from shrinkboost.model.base import Model
 from shrinkboost.model.storage import save_model
-from shrinkboost.settings.common import OWN_LOSS, CommonSettings
+from shrinkboost.settings.common import CommonSettings
 
 _Documented = TypeVar("_Documented", bound=type[CommonSettings])
 
@@ -67,6 +68,12 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
         if hasattr(y, "__array__") and getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
+        for purpose, values in (("y", y), ("sample_weight", sample_weight)):
+            if in_another_order(X, values):
+                warn(
+                    f"X and {purpose} have the same index in different orders, and rows are matched by position. "
+                    f"To match them by index, pass {purpose}.loc[X.index]."
+                )
         return Given.gather(X, y, sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -74,12 +81,12 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
         settings = self.storable()
         if isinstance(self._fitted.task.loss, OwnLoss):  # lest a loaded estimator be fitted again with the default
             settings["loss"] = self._fitted.task.loss.name
-        save_model(replace(self._fitted, settings=settings), path)
+        save_model(replace(self._current(), settings=settings), path)
 
     def _lazily(self, method: str, X: Any) -> Any:
-        """By a copy, which a later fit leaves alone. Dask runs a task for each core, so each gets one thread."""
-        task, own = self._fitted.task, copy.copy(self)
-        own.n_jobs = self.n_jobs or 1
+        """By a copy, which later training leaves alone. Dask runs a task for each core, so each gets one thread."""
+        task, own = self._fitted.task, type(self)(**self.get_params(deep=False))
+        own.model_, own.n_jobs = self._fitted, self.n_jobs or 1
         return lazily(getattr(own, method), X, task.loss.parameters if task.classes is None else task.classes)
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> Given:
@@ -97,10 +104,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
-        loss = self._fitted.task.loss
-        if isinstance(loss, OwnLoss) and loss.function is None and OWN_LOSS.accepts(self.loss):  # a file keeps none
-            loss = self.chosen_loss()
-        return loss.explained(*self._fitted.scored(self._to_score(X, y, sample_weight), self.n_jobs))
+        model = self._current()
+        return model.task.loss.explained(*model.scored(self._to_score(X, y, sample_weight), self.n_jobs))
 
 
 class Classifier(ClassifierMixin, Estimator):

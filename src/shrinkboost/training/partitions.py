@@ -16,6 +16,7 @@ from shrinkboost.data.files.parquet import ParquetReader
 from shrinkboost.data.files.pieces import batched, joined
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.frames import as_vector
+from shrinkboost.data.order import in_another_order
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Labels, level_name
@@ -91,13 +92,7 @@ def _check_order(X: Any, values: Any, purpose: str) -> None:
     """Dask computes each collection by itself, and a shuffle need not give the same order twice."""
     if len(values) != _rows(X):
         raise DataError(f"X and {purpose} are divided differently. Make {purpose} a column of X, and pass its name.")
-    own, other = getattr(X, "index", None), getattr(values, "index", None)
-    if (
-        own is not None
-        and other is not None
-        and not own.equals(other)
-        and own.sort_values().equals(other.sort_values())
-    ):
+    if in_another_order(X, values):
         raise DataError(
             f"X and {purpose} have their rows in different orders. Make it a column of X, and pass its name."
         )
