@@ -1,6 +1,5 @@
-"""Contributions beside LightGBM's and XGBoost's, the coverage of intervals, and the cost of a report.
+"""The coverage of intervals, and the cost of a report.
 
-    python benchmarks/explain.py contributions
     python benchmarks/explain.py intervals DATA
     python benchmarks/explain.py report DATA
 
@@ -28,44 +27,6 @@ def timed(function, *arguments, **named):
     start = time.perf_counter()
     result = function(*arguments, **named)
     return time.perf_counter() - start, result
-
-
-def contributions(threads):
-    import lightgbm
-    import xgboost
-
-    random = np.random.default_rng(0)
-    X = random.normal(size=(21_000, 28))
-    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3:15] @ random.normal(size=12) / 3 + random.normal(size=len(X))
-    X, y, new = X[:20_000], y[:20_000], X[20_000:]
-    print("depth  library      leaves   ms a row  times ours")
-    for depth, peer_rows in ((6, 1000), (10, 200)):
-        shape = {"n_estimators": 500, "learning_rate": 0.05, "max_depth": depth, "n_jobs": threads}
-        ours = BoostRegressor(**shape, min_samples_leaf=20).fit(X, y)
-        light = (
-            lightgbm.LGBMRegressor(**shape, num_leaves=2**depth, min_child_samples=20, verbose=-1).fit(X, y).booster_
-        )
-        extreme = xgboost.XGBRegressor(**shape, min_child_weight=20).fit(X, y).get_booster()
-        entries = {
-            "shrinkboost": (ours.shap_values, len(new), len(ours.model_.forest.cover)),
-            "LightGBM": (
-                lambda rows, light=light: light.predict(rows, pred_contrib=True, num_threads=threads),
-                peer_rows,
-                sum(tree["num_leaves"] for tree in light.dump_model()["tree_info"]),
-            ),
-            "XGBoost": (
-                lambda rows, extreme=extreme: extreme.predict(xgboost.DMatrix(rows), pred_contribs=True),
-                peer_rows,
-                sum(tree.count("leaf=") for tree in extreme.get_dump()),
-            ),
-        }
-        costs = {}
-        for name, (explain, rows, leaves) in entries.items():
-            explain(new[:64])
-            costs[name] = min(timed(explain, new[:rows])[0] for _ in range(2)) / rows
-            print(
-                f"{depth:5}  {name:11} {leaves:7,} {costs[name] * 1e3:10.4f} {costs[name] / costs['shrinkboost']:11.1f}"
-            )
 
 
 def default_model(entry, threads):
@@ -107,16 +68,12 @@ def report(folder, entries, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["contributions", "intervals", "report"])
-    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("part", choices=["intervals", "report"])
+    parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", help="by default, the larger regression sets, or fremtpl2_freq")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0, help="of the split into training and test rows")
     given = parser.parse_args()
-    if given.part == "contributions":
-        return contributions(given.threads)
-    if given.data is None:
-        parser.error(f"{given.part} needs the data folder")
     index = json.loads((given.data / "index.json").read_text())
     larger = [entry["name"] for entry in index if entry["task"] == "regression" and entry["rows"] >= 5000]
     names = given.sets or (larger if given.part == "intervals" else ["fremtpl2_freq"])

@@ -1,8 +1,7 @@
-"""Boosting from disk and on Dask, beside XGBoost and LightGBM: 100 trees of depth 6 on 28 columns and two classes.
+"""The memory of a fit from disk, and what a tree costs on Dask: 100 trees of depth 6 on 28 columns and two classes.
 
-python benchmarks/scale.py FOLDER disk    [--rows 20000000] [--limit 1GB] [--only memory,disk,xgboost]
-python benchmarks/scale.py FOLDER dask    [--rows 5000000] [--only shrinkboost,lightgbm,xgboost]
-python benchmarks/scale.py FOLDER traffic [--rows 5000000]
+python -m benchmarks.scale FOLDER memory  [--rows 20000000] [--limit 1GB] [--only memory,disk,xgboost]
+python -m benchmarks.scale FOLDER traffic [--rows 5000000]
 
 The Parquet files are made in FOLDER, a million rows each, and kept. Memory is read from /proc, so this needs Linux.
 """
@@ -54,13 +53,11 @@ def ours(trees, **settings):
 
 
 def from_file(folder, trees, limit):
-    ours(1).fit(made_rows(2000, 0), "y")  # loads the kernels
-    began = time.perf_counter()
     model = ours(trees, memory_limit=limit).fit(folder, "y")
-    return time.perf_counter() - began, lambda X: model.predict_proba(X)[:, 1]
+    return lambda X: model.predict_proba(X)[:, 1]
 
 
-def xgboost_external(folder, trees, _):
+def xgboost_external(folder, trees):
     import polars as pl
     import xgboost
 
@@ -75,16 +72,10 @@ def xgboost_external(folder, trees, _):
             return more
 
     with tempfile.TemporaryDirectory() as cache:
-        began, batches = time.perf_counter(), Files(cache_prefix=f"{cache}/pages")
+        batches = Files(cache_prefix=f"{cache}/pages")
         batches.reset()
         booster = xgboost.train(XGBOOST, xgboost.ExtMemQuantileDMatrix(batches), trees)
-        return time.perf_counter() - began, lambda X: booster.inplace_predict(X.to_numpy())
-
-
-def _child(pipe, fit, *arguments):
-    seconds, predict = fit(*arguments)
-    pipe.send(seconds)
-    pipe.send(log_loss(predict))
+        return lambda X: booster.inplace_predict(X.to_numpy())
 
 
 def unreclaimable(pid):
@@ -93,17 +84,16 @@ def unreclaimable(pid):
     return sum(1024 * int(line[1]) for line in lines if line[0] in ("RssAnon:", "RssShmem:", "VmPTE:", "VmSwap:"))
 
 
-def disk(folder, options):
-    cases = {"memory": (from_file, "1TB"), "disk": (from_file, options.limit), "xgboost": (xgboost_external, None)}
+def memory(folder, options):
+    cases = {"memory": (from_file, "1TB"), "disk": (from_file, options.limit), "xgboost": (xgboost_external,)}
     for name in options.only or cases:
-        (fit, limit), (pipe, other_end), peak = cases[name], multiprocessing.Pipe(), 0
-        arguments = other_end, fit, folder, options.trees, limit
-        (child := multiprocessing.get_context("spawn").Process(target=_child, args=arguments)).start()
-        other_end.close()
-        while not pipe.poll(0.01):
+        (fit, *limit), peak = cases[name], 0
+        child = multiprocessing.get_context("spawn").Process(target=fit, args=(folder, options.trees, *limit))
+        child.start()
+        while child.is_alive():
             peak = max(peak, unreclaimable(child.pid))
-        print(f"{name:12} {pipe.recv():6.1f} s   peak {peak / 1e6:6,.0f} MB   log loss {pipe.recv():.6f}", flush=True)
-        child.join()
+            time.sleep(0.01)
+        print(f"{name:12} peak {peak / 1e6:6,.0f} MB{' BUT FAILED' * bool(child.exitcode)}", flush=True)
 
 
 @contextlib.contextmanager
@@ -150,16 +140,6 @@ def xgboost_on_dask(client, X, y, trees):
     return lambda X: booster.inplace_predict(X.to_numpy())
 
 
-def on_dask(folder, options):
-    cases = {"shrinkboost": ours_on_dask, "lightgbm": lightgbm_on_dask, "xgboost": xgboost_on_dask}
-    with cluster_with(folder, 2) as (client, X, y):
-        for name in options.only or cases:
-            cases[name](client, X[::1000], y[::1000], 2)  # imports the library on the workers
-            began = time.perf_counter()
-            predict = cases[name](client, X, y, options.trees)
-            print(f"{name:12} {time.perf_counter() - began:6.1f} s   log loss {log_loss(predict):.6f}", flush=True)
-
-
 def traffic(folder, options):
     """What a tree adds to a fit of no trees. The driver's time includes the scheduler's, which shares its process."""
     from shrinkboost.training.boost import fit_boosted
@@ -192,11 +172,11 @@ def traffic(folder, options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("what", choices=["disk", "dask", "traffic"])
+    parser.add_argument("what", choices=["memory", "traffic"])
     parser.add_argument("--rows", type=int)
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--limit", default="1GB")
     parser.add_argument("--only", type=lambda text: text.split(","))
     options = parser.parse_args()
-    data = files(options.folder, options.rows or (20_000_000 if options.what == "disk" else 5_000_000))
-    {"disk": disk, "dask": on_dask, "traffic": traffic}[options.what](data, options)
+    data = files(options.folder, options.rows or (20_000_000 if options.what == "memory" else 5_000_000))
+    {"memory": memory, "traffic": traffic}[options.what](data, options)
