@@ -1,5 +1,8 @@
 """Explaining, exporting, and fitting from disk, on Dask and with a checkpoint. Trees are equal in count and depth."""
 
+import contextlib
+import os
+import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -118,15 +121,31 @@ def from_disk(name):
         yield fits("fit from disk", name, {library: partial(fit, folder, 100) for library, fit in fitters.items()})
 
 
+@contextlib.contextmanager
+def printing_aside():
+    """The peers print from their workers, and standard output is for the table."""
+    sys.stdout.flush()
+    table = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(table, 1)
+        os.close(table)
+
+
 def on_dask(name, rows):
     fitters = {OURS: scale.ours_on_dask, "LightGBM": scale.lightgbm_on_dask, "XGBoost": scale.xgboost_on_dask}
     with (
+        printing_aside(),
         tempfile.TemporaryDirectory() as scratch,
         scale.cluster_with(scale.files(Path(scratch), rows), 2) as (client, X, y),
     ):
         for fit in fitters.values():  # imports each library on the workers
             fit(client, X[:: rows // 5000], y[:: rows // 5000], 2)
-        yield fits("fit on Dask", name, {library: partial(fit, client, X, y, 100) for library, fit in fitters.items()})
+        result = fits("fit on Dask", name, {each: partial(fit, client, X, y, 100) for each, fit in fitters.items()})
+    yield result
 
 
 def with_checkpoint(name):
