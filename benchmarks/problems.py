@@ -27,7 +27,7 @@ LOSSES = {  # ours: LightGBM's, XGBoost's and CatBoost's, where they have it
     "gamma": ({"objective": "gamma"}, {"objective": "reg:gamma"}, "Tweedie:variance_power=1.99"),
     "tweedie": ({"objective": "tweedie"}, {"objective": "reg:tweedie"}, "Tweedie:variance_power=1.5"),
 }
-_OWN_LOSS_SETTINGS = {"huber": {"huber_delta": 1.0}, "quantile": {"quantile": 0.9}}
+_OWN_LOSS_SETTINGS = {"huber": {"delta": 1.0}, "quantile": {"quantile": 0.9}}
 _MOST_TEST_ROWS = 200_000
 
 
