@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.machine.jit import kernel
-from shrinkboost.machine.pointers import at, scratch
+from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.pointers import Pointer, Record, at, scratch
 from shrinkboost.machine.team import ALONE, Crew, is_whole, own_range, share_out, this_call
-from shrinkboost.model.tree import BLOCK, NO_CUT, NODE, Tree, find_leaves
+from shrinkboost.model.tree import BLOCK, NO_CUT, NODE, Tree, find_leaves, step_down
 
 TREE = np.dtype(
     [(name, "i4") for name in ("round", "leaves", "depth", "first_output", "outputs")]
@@ -19,6 +19,7 @@ TREE = np.dtype(
     align=True,
 )
 _PLACE = np.dtype([("node", "i8"), ("leaf", "i8"), ("value", "i8"), ("factor", "f8")])
+_FEW_ROWS, _ABREAST = 5, 32
 
 
 class Term(NamedTuple):
@@ -34,6 +35,36 @@ class Round(NamedTuple):
     terms: Sequence[Term]
 
 
+@inlined
+def _add_leaves(tree: Record, place: Record, values: NDArray, leaves: Pointer, count: int, scores: Pointer, stride: int) -> None:
+    for k in range(tree.outputs):
+        value, factor = at(values, place.value + k * tree.leaves), place.factor
+        score = at(scores, (tree.first_output + k) * stride)
+        for i in range(count):
+            score[i] += factor * value[leaves[i]]
+
+
+@inlined
+def _add_to_row(
+    trees: NDArray, places: NDArray, nodes: NDArray, values: NDArray, codes: Pointer, stride: int, scores: Pointer,
+    rows: int,
+) -> None:  # fmt: skip
+    """Each step down a tree waits on the last, so a lone row goes down several trees abreast."""
+    reached = scratch(_ABREAST, np.uint16)
+    for group in range(-(-len(trees) // _ABREAST)):
+        first, depth = np.uint64(group * _ABREAST), 0
+        count = min(_ABREAST, len(trees) - group * _ABREAST)
+        for i in range(count):
+            reached[i], depth = 0, max(depth, trees[first + np.uint64(i)].depth)
+        for _ in range(depth):
+            for i in range(count):
+                reached[i] = step_down(nodes, places[first + np.uint64(i)].node, reached[i], codes, stride)
+        for i in range(count):
+            reached[i] = nodes[np.uint64(places[first + np.uint64(i)].node + reached[i])].leaf
+        for i in range(count):
+            _add_leaves(trees[first + np.uint64(i)], places[first + np.uint64(i)], values, at(reached, i), 1, scores, rows)
+
+
 @kernel
 def _add_trees(
     crew: Crew, trees: NDArray, places: NDArray, nodes: NDArray, values: NDArray,
@@ -41,20 +72,18 @@ def _add_trees(
 ) -> None:  # fmt: skip
     if is_whole(crew):
         return share_out(crew, this_call())
-    leaves = scratch(BLOCK, np.uint16)
+    leaves, stride = scratch(BLOCK, np.uint16), codes.shape[1]
     start, stop = own_range(crew, rows)
     while start < stop:
-        count = BLOCK if stop - start > BLOCK else stop - start
-        for number in range(len(trees)):
-            tree, place = trees[number], places[number]
-            find_leaves(
-                nodes, place.node, 2 * tree.leaves - 1, tree.depth, at(codes, start), codes.shape[1], count, leaves
-            )
-            for k in range(tree.outputs):
-                value, factor = at(values, place.value + k * tree.leaves), place.factor
-                score = at(scores, (tree.first_output + k) * scores.shape[1] + first_row + start)
-                for i in range(count):
-                    score[i] += factor * value[leaves[i]]
+        count, own = min(BLOCK, stop - start), at(scores, first_row + start)
+        if count < _FEW_ROWS:
+            count = 1
+            _add_to_row(trees, places, nodes, values, at(codes, start), stride, own, scores.shape[1])
+        else:
+            for number in range(len(trees)):
+                tree, place = trees[number], places[number]
+                find_leaves(nodes, place.node, tree.depth, at(codes, start), stride, count, leaves)
+                _add_leaves(tree, place, values, leaves, count, own, scores.shape[1])
         start += count
     return None
 

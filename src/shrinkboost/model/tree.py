@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shrinkboost.data.binning import OVERHANG
 from shrinkboost.machine.jit import inlined
 from shrinkboost.machine.lanes import convert, load, splat, store, where
-from shrinkboost.machine.pointers import Pointer, at
+from shrinkboost.machine.pointers import Pointer, at, scratch
 
 # Nodes are numbered a level at a time, so the k-th split has children 2k + 1 and 2k + 2.
 # A row goes right if its code is above `cut`, or is blank and `blank_right` is set.
@@ -21,6 +21,7 @@ NODE = np.dtype(
 NO_CUT = 255
 MAX_DEPTH, MAX_LEAVES = 32, 1 << 15
 BLOCK = OVERHANG  # rows that `find_leaves` takes at once
+_BYTE = 256
 
 
 class Tree(NamedTuple):
@@ -40,34 +41,36 @@ def goes_right(code: int, cut: int, blank_right: int) -> np.bool_:
 
 
 @inlined
+def step_down(nodes: NDArray, first: int, number: int, codes: Pointer, stride: int) -> int:
+    """The child of node `number` that the row at `codes` goes to, in the tree whose nodes begin at `first`."""
+    node = nodes[np.uint64(first + number)]
+    return node.left + goes_right(codes[node.feature * stride], node.cut, node.blank_right)
+
+
+@inlined
 def find_leaves(
-    nodes: NDArray, first: int, size: int, depth: int, codes: Pointer, stride: int, count: int, leaves: Pointer
+    nodes: NDArray, first: int, depth: int, codes: Pointer, stride: int, count: int, leaves: Pointer
 ) -> None:
-    """Write the leaf of each of `count` rows, at most BLOCK, in the tree whose `size` nodes begin at `first`."""
-    if size < 512 and size * 5 < count * depth:
-        # A small tree: try every split on all rows at once, as byte compares.
-        reached = splat(np.uint8(0), BLOCK)
-        for number in range(size):
+    """Write the leaf of each of `count` rows, at most BLOCK, in the tree whose nodes begin at `first`.
+
+    While a level has few nodes, each split is tried on all rows at once, as byte compares. Then each row walks on.
+    """
+    reached, node_of = splat(np.uint8(0), BLOCK), scratch(_BYTE, np.uint16)  # by the number of the leftmost leaf
+    start, stop, node_of[0] = 0, 1, 0
+    while depth and 2 * (stop - start) <= count and 3 * stop - 2 * start < 2 * _BYTE:
+        level, start, depth = range(start, stop), stop, depth - 1
+        for number in level:
             node = nodes[np.uint64(first + number)]
             if node.cut != NO_CUT:
                 above = load(codes, node.feature * stride, BLOCK) - node.blank_right > node.cut - node.blank_right
-                reached = where((reached == node.leaf) & above, (node.left + 1) >> 1, reached)
-        store(leaves, 0, convert(reached, np.uint16))
-        return
-    if count < 4:
-        # Too few rows to interleave. Kept in a register, one tree's walk overlaps with the next one's.
+                reached = where((reached == node.leaf) & above, (stop + 1) >> 1, reached)
+                node_of[node.leaf], node_of[(stop + 1) >> 1], stop = stop, stop + 1, stop + 2
+    store(leaves, 0, convert(reached, np.uint16))
+    if depth:
         for i in range(count):
-            node = nodes[np.uint64(first)]
-            for _ in range(depth):
-                right = goes_right(at(codes, node.feature * stride)[i], node.cut, node.blank_right)
-                node = nodes[np.uint64(first + node.left + right)]
-            leaves[i] = node.leaf
-        return
-    for i in range(count):
-        leaves[i] = 0
-    for _ in range(depth):
+            leaves[i] = node_of[leaves[i]]
+        for _ in range(depth):
+            for i in range(count):
+                leaves[i] = step_down(nodes, first, leaves[i], at(codes, i), stride)
         for i in range(count):
-            node = nodes[np.uint64(first + leaves[i])]
-            leaves[i] = node.left + goes_right(at(codes, node.feature * stride)[i], node.cut, node.blank_right)
-    for i in range(count):
-        leaves[i] = nodes[np.uint64(first + leaves[i])].leaf
+            leaves[i] = nodes[np.uint64(first + leaves[i])].leaf
