@@ -49,8 +49,8 @@ class Sample:
         rows, room = np.zeros(3, np.int64), self.layout.room(2)
         with self.shard(threads) as shard:
             shard.plant(Direction(np.ones(1, np.float32), SCALE, SCALE, faint, subsample, 5), rows)
-            shard.split(STUMP.nodes, 0, 1, 0, rows)
-            shard.histograms(np.array([[1, 0, -1], [2, 1, -1]]), 1, room)
+            shard.members.split(STUMP.nodes, 0, 1, 0, rows)
+            shard.members.histograms(np.array([[1, 0, -1], [2, 1, -1]]), 1, room)
         return rows, room
 
     def unpacked(self, histogram, feature):

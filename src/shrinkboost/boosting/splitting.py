@@ -1,5 +1,7 @@
 """Kernels that choose splits from histograms."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +32,26 @@ L2, MIN_ROWS, FEATURE_SHARE, MONOTONE, GAIN_UNIT = range(5)
 # How a search ranks cuts: by gain; by gain among a random one for each feature; or, in two passes, by their gain
 # over the whole level, so that every node that can takes the same cut.
 BEST, RANDOM, POOL, FOLLOW = range(4)
+
+
+class Work(NamedTuple):
+    """What a tree is grown in. `starts` and `features` are the layout's, and `monotone` has a sign for each lane."""
+
+    crew: Crew
+    starts: NDArray
+    features: NDArray
+    monotone: NDArray
+    groups: NDArray
+    rules: NDArray
+    nodes: NDArray
+    growth: NDArray
+    rows: NDArray  # of each node
+    jobs: NDArray
+    room: NDArray  # a slot for each histogram
+    pooled: NDArray
+    candidates: NDArray
+
+
 _LOW = 0xFFFFFFFF
 _TWO_TILES = 2 * TILE
 
@@ -41,15 +63,14 @@ def _make_leaf(nodes: NDArray, number: int, leaf: int) -> None:
 
 
 @kernel
-def plan(
-    nodes: NDArray, growth: NDArray, rows: NDArray, first: int, last: int, subtract: bool, min_rows: int, jobs: NDArray
-) -> int:
+def plan(work: Work, first: int, last: int, subtract: bool) -> int:
     """List the histograms to build for nodes `first` to `last`, as (node, slot, sibling or -1), and count them.
 
     With `subtract`, a larger sibling takes over its parent's slot, from which the smaller is then taken away.
     """
+    growth, rows, jobs = work.growth, work.rows, work.jobs
     if first == 0:
-        _make_leaf(nodes, 0, 0)
+        _make_leaf(work.nodes, 0, 0)
         growth[0].low, growth[0].high = -np.inf, np.inf
     count = 0
     for number in range(first, last):
@@ -60,7 +81,7 @@ def plan(
                 continue
             number, sibling = (number, number - 1) if rows[number] < rows[number - 1] else (number - 1, number)
             growth[number].slot, growth[sibling].slot = (number + 1) // 2, growth[growth[number].parent].slot
-        if rows[max(sibling, 0) if subtract else number] >= 2 * min_rows:
+        if rows[max(sibling, 0) if subtract else number] >= 2 * work.rules[MIN_ROWS]:
             jobs[count, 0], jobs[count, 1], jobs[count, 2] = number, growth[number].slot, sibling
             count += 1
     return count
@@ -123,7 +144,8 @@ def _scan(
             store(pooled, cut * TILE, load(pooled, cut * TILE, TILE) + where(allowed, gain * whole, 0))
         elif way == FOLLOW:
             key = load(pooled, cut * TILE, TILE)
-        better = allowed & (key > best_key)
+        key = where(allowed, key, 0)
+        better = key > best_key
         best, best_key, best_cut = where(better, gain, best), where(better, key, best_key), where(better, cut, best_cut)
     store(found, 0, best * whole)
     store(found, TILE, best_key if way == FOLLOW else best)
@@ -143,20 +165,19 @@ def _describe(tile: Pointer, bins: int, lane: int, cut: int, blank_right: bool, 
 
 
 @kernel
-def search(
-    crew: Crew, jobs: NDArray, room: NDArray, starts: NDArray, features: NDArray, monotone: NDArray, groups: NDArray,
-    rules: NDArray, way: int, seed: int, nodes: NDArray, growth: NDArray, rows: NDArray, first: int, pooled: NDArray,
-    candidates: NDArray,
-) -> None:  # fmt: skip
-    """Find the best split in each tile of each job's nodes. `monotone` has a sign for each lane."""
+def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) -> None:
+    """Find the best split in each tile of the nodes of the first `count` jobs."""
     if is_whole(crew):
+        for i in range(work.pooled.size if way == POOL else 0):
+            at(work.pooled, 0)[i] = 0
         return share_out(crew, this_call())
+    _, starts, features, monotone, groups, rules, nodes, growth, rows, jobs, room, pooled, candidates = work
     tiles, size = len(starts) - 1, room.shape[1]
     open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(_TWO_TILES, np.float32)
-    for task in range(len(jobs) * tiles):
+    for task in range(count * tiles):
         job, tile = task // tiles, task % tiles
         spread = way != POOL  # pooled gains are floats, so one share adds up all of a tile's, in order
-        begin, end = own_range(crew, len(jobs) * size if spread else size)
+        begin, end = own_range(crew, count * size if spread else size)
         if not begin <= spread * job * size + (starts[tile] + starts[tile + 1]) // 2 < end:
             continue
         bins, built = (starts[tile + 1] - starts[tile]) // TILE, at(room, jobs[job, 1] * size + starts[tile])
@@ -202,11 +223,9 @@ def _value(sums: int, l2: float, state: Record) -> float:
 
 
 @kernel
-def commit(
-    candidates: NDArray, features: NDArray, monotone: NDArray, rules: NDArray, nodes: NDArray, growth: NDArray,
-    rows: NDArray, first: int, last: int, size: int,
-) -> int:  # fmt: skip
+def commit(work: Work, first: int, last: int, size: int) -> int:
     """Split each of nodes `first` to `last` that gains by it, and return the tree's new size."""
+    _, _, features, monotone, _, rules, nodes, growth, rows, _, _, _, candidates = work
     l2 = rules[L2]
     for number in range(first, last):
         best, rank = candidates[number - first, 0], 0.0

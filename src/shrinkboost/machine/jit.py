@@ -1,4 +1,4 @@
-"""The two decorators that compile code, and the disk cache behind them.
+"""The decorators that compile code, and the disk cache behind them.
 
 Kernels fill the buffers they are given: they cannot allocate, which spares them Numba's reference
 counts and much of its compile time. There is no `fastmath`, so NaN tests work and a row's result
@@ -12,11 +12,13 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import overload_method
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
@@ -72,3 +74,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def method(function: _Function) -> _Function:
+    """Let kernels call a named tuple's method, as Python does."""
+
+    @functools.wraps(function)
+    def choose(owner: Any, *_: Any) -> Any:
+        return function if getattr(owner.instance_class, function.__name__, None) is function else None
+
+    overload_method(numba.types.NamedTuple, function.__name__, jit_options=_OPTIONS)(choose)
+    return function

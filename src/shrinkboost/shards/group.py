@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,7 @@ def _plant(shard: MemoryShard, direction: Direction) -> NDArray:
 
 
 def _split(shard: MemoryShard, nodes: NDArray, first: int, last: int, depth: int, size: int) -> NDArray:
-    shard.split(nodes.view(NODE), first, last, depth, rows := np.zeros(size, np.int64))
+    shard.members.split(nodes.view(NODE), first, last, depth, rows := np.zeros(size, np.int64))
     return rows[last:]
 
 
@@ -59,12 +59,12 @@ def _histograms(shard: MemoryShard, jobs: NDArray, depth: int) -> NDArray:
     if room is None or len(room) < len(jobs) or room.shape[1] != shard.layout.size:
         room = shard.layout.room(len(jobs))
         _spare.room = room if room.nbytes <= _KEPT_ROOM else None
-    shard.histograms(jobs, depth, room[: len(jobs)])
+    shard.members.histograms(jobs, depth, room[: len(jobs)])
     return room[: len(jobs)]
 
 
 class ShardGroup:
-    """Implements `Shard`. `total` is that of a pool of shards.
+    """Implements `Shard` and `Planted`. `total` is that of a pool of shards.
 
     A call that has no answer waits, and goes along with the next. If there is a `history`, it is kept such that
     its calls bring a new shard to where these are: those that moved the scores, and those of the growing tree.
@@ -95,8 +95,9 @@ class ShardGroup:
     def measure(self, values: NDArray, step: float, keep: bool) -> NDArray[np.int64]:
         return self._ask(_measure, values.copy(), step, keep, changes=keep)
 
-    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> None:
+    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Self:
         rows[:1] = self._ask(_plant, direction, changes=True)
+        return self
 
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         size = last + 2 * int(np.count_nonzero(nodes["cut"][first:last] != NO_CUT))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import inlined, kernel
-from shrinkboost.machine.lanes import as_bits, load, lowest_bit, splat, store
+from shrinkboost.machine.lanes import as_bits, load, lowest_bit, splat, store, where
 from shrinkboost.machine.pointers import Pointer, at, prefetch, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK
@@ -16,6 +16,7 @@ from shrinkboost.shards.layout import TILE, Layout, aligned
 _RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
 _LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes the speed, never the sums
 _SPARSE_SHARE, _SPARSE_LANES = 0.25, 32  # a sparse tile's codes are unusual at most so often; fewer lanes do not pay
+_FEW_BINS, _SPARSE_SHARE_OF_FEW = 5, 0.05  # a tile of so few bins is added to by whole vectors, which is cheap
 _WORD = 64
 
 
@@ -28,27 +29,31 @@ class Sparse(NamedTuple):
     usual: NDArray[np.int64]  # (tiles, TILE): the place of each lane's usual code, or -1 past the last feature
 
 
+_NO_SPARSE = Sparse(np.empty(0, np.int64), np.empty(0, np.uint32), *np.empty((2, 0, 2), np.int64))
+
+
 class RowCodes(NamedTuple):
     dense: NDArray[np.uint8]  # (rows, lanes and padding)
-    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, and its count of lanes
-    sparse: Sparse | None
+    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, its counts of lanes and of bins
+    sparse: Sparse
 
     @classmethod
     def of(cls, by_feature: NDArray, rows: int, layout: Layout, crew: Crew) -> "RowCodes":
         tile_of = np.arange(len(layout.features)) // TILE
-        lanes, thin, sparse = np.bincount(tile_of), np.zeros(len(layout.starts) - 1, bool), None
+        lanes, thin, sparse = np.bincount(tile_of), np.zeros(len(layout.starts) - 1, bool), _NO_SPARSE
+        bins = np.diff(layout.starts) // TILE
         if len(tile_of) >= _SPARSE_LANES and rows:
             seen = np.sort(by_feature[:, : rows : -(-rows // _LOOKED_AT)], kind="stable")[layout.features]
             usual = seen[:, seen.shape[1] // 2]  # a code that most rows have is their median
-            thin = np.bincount(tile_of, (seen != usual[:, None]).mean(axis=1)) <= _SPARSE_SHARE * lanes
+            thin = np.bincount(tile_of, (seen != usual[:, None]).mean(axis=1)) <= lanes * np.where(bins > _FEW_BINS, _SPARSE_SHARE, _SPARSE_SHARE_OF_FEW)
             thin &= lanes[thin].sum() >= _SPARSE_LANES
-            sparse = _sparse(by_feature, rows, layout, usual, thin, crew) if thin.any() else None
+            sparse = _sparse(by_feature, rows, layout, usual, thin, crew) if thin.any() else sparse
         features = layout.features[~thin[tile_of]]
         width = len(features)  # a little padding, where it is enough, keeps a row within its cache lines
         padded = -(-width // 64) * 64 if width > 64 else 1 << (width - 1).bit_length()
-        dense = aligned(rows, padded if padded <= 1.25 * width else width)
-        _transpose(crew, by_feature, features, dense)
-        return cls(dense, np.c_[layout.starts[:-1], lanes][~thin], sparse)
+        dense = aligned(rows + TILE, padded if padded <= 1.25 * width else width)  # a whole tile is read at the end
+        _transpose(crew, by_feature, features, dense[:rows])
+        return cls(dense, np.array([layout.starts[:-1], lanes, bins]).T[~thin].copy(), sparse)
 
 
 def _sparse(by_feature: NDArray, rows: int, layout: Layout, usual: NDArray, thin: NDArray, crew: Crew) -> Sparse:
@@ -60,7 +65,7 @@ def _sparse(by_feature: NDArray, rows: int, layout: Layout, usual: NDArray, thin
     places = np.empty(row_starts[-1] + 1, np.uint32)
     _list_unusual(crew, by_feature, lines, row_starts[:-1].copy(), places)
     usual_places = np.r_[firsts + usual[lane] * np.int64(TILE), np.full(-len(lane) % TILE, -1)].reshape(-1, TILE)
-    return Sparse(row_starts, places, np.c_[layout.starts[:-1], layout.starts[1:]][thin], usual_places)
+    return Sparse(row_starts, places, np.c_[layout.starts[:-1], layout.starts[1:]][thin].copy(), usual_places)
 
 
 @kernel
@@ -138,6 +143,28 @@ def _add_rows(
 
 
 @inlined
+def _add_rows_to_few_bins(
+    tile: Pointer, lanes: int, bins: int, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
+) -> None:
+    """Two bins a pass are summed in registers, and the last bin gets what is left of the total."""
+    used = scratch(TILE, np.int64)
+    for lane in range(TILE):
+        used[lane] = -(lane < lanes)
+    mask, rest, total = load(used, 0, TILE), splat(0, TILE), 0
+    for pair in range(bins // 2):
+        lower, upper, total = splat(0, TILE), splat(0, TILE), 0
+        for i in range(count):
+            prefetch(codes, rows[i + AHEAD] * width)
+            value, own = packed[rows[i]], load(codes, rows[i] * width, TILE)
+            lower, upper = where(own == 2 * pair, lower + value, lower), where(own == 2 * pair + 1, upper + value, upper)
+            total += value
+        store(tile, 2 * pair * TILE, load(tile, 2 * pair * TILE, TILE) + (lower & mask))
+        store(tile, (2 * pair + 1) * TILE, load(tile, (2 * pair + 1) * TILE, TILE) + (upper & mask))
+        rest -= lower + upper
+    store(tile, (bins - 1) * TILE, load(tile, (bins - 1) * TILE, TILE) + ((rest + total) & mask))
+
+
+@inlined
 def _add_sparse_rows(histogram: Pointer, sparse: Sparse, packed: Pointer, rows: Pointer, count: int) -> int:
     """Returns the rows' total."""
     starts, places, total = at(sparse.row_starts, 0), at(sparse.places, 0), 0
@@ -168,14 +195,15 @@ def _fill_usual(histogram: Pointer, sparse: Sparse, total: int) -> None:
 
 @kernel
 def accumulate(
-    crew: Crew, jobs: NDArray, depth: int, by_row: NDArray, tiles: NDArray, sparse: Sparse | None, packed: NDArray,
-    members: NDArray, spans: NDArray, room: NDArray, spares: NDArray, owed: NDArray,
+    crew: Crew, jobs: NDArray, depth: int, row_codes: RowCodes, packed: NDArray, members: NDArray, spans: NDArray,
+    room: NDArray, spares: NDArray, owed: NDArray,
 ) -> None:  # fmt: skip
     """Lay the jobs' rows end to end, and give each share an equal stretch.
 
     A share that comes in partway through a job adds to its spare histogram, and notes in `owed` the
     slot that the spare is added to at the end.
     """
+    by_row, tiles, sparse = row_codes
     width, size, listed = by_row.shape[1], room.shape[1], at(members, depth % 2 * members.shape[1])
     if is_whole(crew):
         share_out(crew, this_call())
@@ -184,7 +212,7 @@ def accumulate(
             for i in range(size // TILE if owed[share] >= 0 else 0):
                 store(histogram, i * TILE, load(histogram, i * TILE, TILE) + load(spare, i * TILE, TILE))
         return None
-    adds = width if sparse is None else width + 20 + len(sparse.places) // len(by_row)
+    adds = width + 20 + len(sparse.places) // len(by_row) if len(sparse.tiles) else width
     clearing = 1 + size // (4 * adds)  # what it costs, in rows
     length = len(jobs) * clearing
     for job in range(len(jobs)):
@@ -210,10 +238,14 @@ def accumulate(
                 count = min(_RUN, stop - start)
                 for tile in range(len(tiles)):
                     own, codes = at(histogram, tiles[tile, 0]), at(by_row, tile * TILE)
-                    _add_rows(own, tiles[tile, 1], codes, width, at(packed, 0), at(listed, start), count)
-                if sparse is not None:
+                    lanes, bins, rows = tiles[tile, 1], tiles[tile, 2], at(listed, start)
+                    if 1 < bins <= _FEW_BINS and lanes > bins:
+                        _add_rows_to_few_bins(own, lanes, bins, codes, width, at(packed, 0), rows, count)
+                    else:
+                        _add_rows(own, lanes, codes, width, at(packed, 0), rows, count)
+                if len(sparse.tiles):
                     total += _add_sparse_rows(histogram, sparse, at(packed, 0), at(listed, start), count)
                 start += count
-        if sparse is not None and cleared:
+        if cleared:
             _fill_usual(histogram, sparse, total)
     return None

@@ -1,12 +1,14 @@
 """Shards whose rows are arrays in this process, worked on by a team of threads."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.losses.formulas import NO_FORMULA
 from shrinkboost.losses.target import Target
+from shrinkboost.machine.jit import method
 from shrinkboost.machine.team import ALONE, Crew
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import BLOCK
@@ -68,34 +70,55 @@ class MemoryScores:
         return np.add.reduce(self._sums)[: 2 * self._lines].reshape(-1, 2)
 
 
+class Members(NamedTuple):
+    """Implements `Planted`, for kernels too. See `growing` for the lists, and `accumulate` for the spares."""
+
+    crew: Crew
+    wide_crew: Crew  # for histograms, which can be worth sharing on few rows
+    by_feature: NDArray[np.uint8]
+    by_row: histograms.RowCodes
+    packed: NDArray[np.int64]
+    lists: NDArray[np.uint32]
+    spans: NDArray[np.int64]
+    spares: NDArray[np.int64]
+    owed: NDArray[np.int64]
+
+    @method
+    def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
+        growing.split(self.crew, nodes, first, last, depth, self.by_feature, self.lists, self.spans, rows)
+
+    @method
+    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
+        histograms.accumulate(
+            self.wide_crew, jobs, depth, self.by_row, self.packed, self.lists, self.spans, room, self.spares, self.owed
+        )
+
+
 class MemoryShard(MemoryScores):
     """Implements `Shard`, for trees of at most `nodes` nodes."""
 
     def __init__(self, binned: BinnedRows, objective: Objective, trees: int, nodes: int, crew: Crew) -> None:
         super().__init__(binned.target, binned.by_feature, objective, trees, crew)
-        rows, shares = len(binned.target), self._crew[2]
-        crew = binned.layout.crew_for(rows, crew)
-        self._binned, self._wide_crew, self.layout = binned, crew, binned.layout
+        rows, self._first_row, self.layout = len(binned.target), binned.first_row, binned.layout
+        self._by_row, self._wide_crew = binned.by_row, binned.layout.crew_for(rows, crew)
         self._derivatives = np.empty((2, objective.loss.outputs, rows), np.float32)
         self._packed = np.empty(rows, np.int64)
-        self._members = np.zeros((2, rows + growing.AHEAD), np.uint32)
-        self._spans = np.empty((shares, nodes + 8, 2), np.int64)
-        self._spares, self._owed = binned.layout.room(crew[2]), np.empty(crew[2], np.int64)
+        self._lists = np.zeros((2, rows + growing.AHEAD), np.uint32)
+        self._spans = np.empty((self._crew[2], nodes + 8, 2), np.int64)
+        self._spares, self._owed = self.layout.room(self._wide_crew[2]), np.empty(self._wide_crew[2], np.int64)
 
-    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> None:
+    @property
+    def members(self) -> Members:
+        return Members(
+            self._crew, self._wide_crew, self._codes, self._by_row, self._packed, self._lists, self._spans,
+            self._spares, self._owed,
+        )  # fmt: skip
+
+    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Members:
         growing.plant(
-            self._crew, self._derivatives, *direction, self._binned.first_row,
-            self._packed, self._members, self._spans, rows,
-        )  # fmt: skip
-
-    def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
-        growing.split(self._crew, nodes, first, last, depth, self._codes, self._members, self._spans, rows)
-
-    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
-        histograms.accumulate(
-            self._wide_crew, jobs, depth, *self._binned.by_row, self._packed,
-            self._members, self._spans, room, self._spares, self._owed,
-        )  # fmt: skip
+            self._crew, self._derivatives, *direction, self._first_row, self._packed, self._lists, self._spans, rows
+        )
+        return self.members
 
     def leaf_sums(self, place: int, first_output: int, outputs: int, leaves: int, scale: float) -> NDArray[np.int64]:
         sums = np.zeros((self._crew[2], 1 + 2 * outputs, leaves + 8), np.int64)

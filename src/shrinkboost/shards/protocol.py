@@ -83,17 +83,21 @@ class Scored(Protocol):
         """
 
 
-class Shard(Scored, Protocol):
-    """Rows that trees are grown on."""
-
-    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> None:
-        """Put the sampled rows in a new root, and write their count to `rows[0]`."""
+class Planted(Protocol):
+    """Rows in the nodes of a growing tree."""
 
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         """Send the rows of nodes `first` to `last`, at `depth`, to their children, and write those counts."""
 
     def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
         """For each job, a line that opens with a node and a slot, write the node's histogram to `room[slot]`."""
+
+
+class Shard(Scored, Protocol):
+    """Rows that trees are grown on."""
+
+    def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Planted:
+        """Put the sampled rows in a new root, and write their count to `rows[0]`."""
 
     def leaf_sums(self, place: int, first_output: int, outputs: int, leaves: int, scale: float) -> NDArray[np.int64]:
         """By leaf, times `scale`: the weight, then each output's gradient and curvature."""
