@@ -137,4 +137,11 @@ def test_a_numeric_id_among_the_features_is_warned_of(name):
 
 @pytest.mark.parametrize("name", ["paid", "AMOUNT_PAID", "idle", "width", "Identity"])
 def test_other_words_are_not_taken_for_ids(name):
-    assert regressor(n_estimators=0).fit({name: np.arange(len(Y))}, Y).feature_names_in_ == [name]
+    assert regressor(n_estimators=0).fit({name: np.arange(len(Y)) ** 2}, Y).feature_names_in_ == [name]
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_a_run_of_numbers_is_an_id_under_any_name(dtype):
+    ids = np.random.default_rng(0).permutation(2 * len(Y))[: len(Y)] + 100_000
+    with pytest.warns(ShrinkboostWarning, match="Column 'contract' looks like an id"):
+        regressor(n_estimators=0).fit(pd.DataFrame({"contract": ids.astype(dtype), "age": X[:, 0]}), Y)

@@ -13,6 +13,8 @@ import shrinkboost
 LOSS_OF_EXP = """
 import numpy as np
 from shrinkboost.losses import formulas
+from shrinkboost.machine import jit
+jit._UNNOTICED = -1  # so that even the shortest compile gives notice
 print(round(formulas.evaluate(formulas.POISSON, np.zeros(1), np.zeros(1), np.ones((1, 1)))[0, 0, 0], 3))
 """
 FIT = """

@@ -13,6 +13,7 @@ from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_
 from shrinkboost.model.tree import NO_CUT
 from shrinkboost.shards.layout import TILE
 
+_LEAST = -(1 << 63)  # a kernel that calls np.iinfo imports SciPy's linear algebra whenever it is loaded, in 0.15 s
 # What the grower knows of a node: where its histogram is, and the bounds that monotone splits above put on its value.
 GROWTH = np.dtype([("parent", "i4"), ("slot", "i4"), ("low", "f4"), ("high", "f4")])
 # The best split of a node within one tile, by `rank`. `left` and `total` are packed sums.
@@ -194,7 +195,7 @@ def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) 
                     store(histogram, code * TILE, entries)
                 sums += entries
             # Every feature's lane has the node's total, and the lanes past the last feature have 0.
-            candidate.total = total = largest(where(sums == 0, np.iinfo(np.int64).min, sums))
+            candidate.total = total = largest(where(sums == 0, _LEAST, sums))
             least = max(np.int64((rules[MIN_ROWS] - 0.5) * (total & _LOW) / rows[number]), 1)
             draw = scramble(seed + (first if way >= POOL else number))
             _open_lanes(nodes, growth, number, features, tile, rules[FEATURE_SHARE], groups, draw, open_)

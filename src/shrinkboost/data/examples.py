@@ -24,7 +24,8 @@ _FEW_ROWS = 50  # among fewer, one may well outweigh the rest
 _ID = re.compile(
     r"(?<![A-Z])ID(?![A-Z])|(?<=[a-z])Id(?![a-z])|(?<![A-Za-z])[Ii]d(?![a-z])"
 )  # IDpol, policyId, policy_id
-_ID_ROWS = 10_000  # enough to tell that no value repeats
+_ID_ROWS = 100_000  # enough to tell that no value repeats
+_ID_REPEATS = 50  # that chance would give among measurements; an id has none
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Given:
             weight = as_numbers(weights, "number", "sample_weight", table.first_row).astype(np.float64)
             bad, remedy = ~(np.isfinite(weight) & (weight >= 0)), "Use a weight of 0 to leave a row out."
             refuse_rows(bad, weight, "sample_weight is negative, blank or infinite", remedy, table.first_row)
+        if table.habits and table.habits.skip_blank_targets and (blanks := values.blanks()).any():
+            weight = np.where(blanks, 0.0, 1.0 if weight is None else weight)
         return cls(table, values, f"The target {y!r}" if isinstance(y, str) else "The target y", weight)
 
     @property
@@ -91,7 +94,10 @@ class Given:
             if not allow_new and (unknown := (y == -1) & counted).any():
                 shown, remedy = labels.spread(labels.levels, None, object), suggestion("", known.by_name)
                 refuse_rows(unknown, shown, f"{self.y_name} is not a class of the fit", remedy, first_row)
-        remedy = "Remove those rows, or give them weight 0."
+        by_flag = "pass --skip-blank-targets to leave out the blank ones"
+        remedy = (
+            f"Correct those rows, or {by_flag}." if self.table.habits else "Remove those rows, or give them weight 0."
+        )
         refuse_rows(~np.isfinite(y) & counted, y, f"{self.y_name} is missing (NaN) or infinite", remedy, first_row)
         return y if self.weight is None else np.where(counted, y, np.nan)
 
@@ -186,15 +192,30 @@ def warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
         )
 
 
+def _is_id(name: str, values: NDArray) -> bool:
+    """Distinct whole numbers that are named like an id, or that lie too close together for none to repeat by chance."""
+    for some in (values[:8], values[:500], values):  # most columns fail on a few rows
+        if (some != np.round(some)).any() or len(np.unique(some)) < len(some):
+            return False
+    return bool(_ID.search(name)) or len(values) ** 2 / 2 > _ID_REPEATS * (
+        float(values.max()) - float(values.min()) + 1
+    )
+
+
 def _warn_of_ids(table: Table, schema: Schema, roles: Roles) -> None:
     """An id often follows the order of a sorted file, and then flatters every held-out score too."""
     time = None if roles.time is None else schema.name_of(roles.time)
-    for name in (column.name for column in schema.columns if column.kind == "number" and _ID.search(column.name)):
-        values = as_numbers(table.column(table.names.index(name)), "number", name)[:_ID_ROWS]
-        if name != time and np.all(values == np.round(values)) and len(np.unique(values)) == len(values):
+    numbers = {column.name for column in schema.columns if column.kind == "number"} - {time}
+    whole = (
+        range(len(table.names)) if table.matrix is None else np.flatnonzero(table.matrix[0] == table.matrix[0].round())
+    )
+    for position in whole:
+        if (name := table.names[position]) in numbers and _is_id(
+            name, as_numbers(table.column(position).take(slice(_ID_ROWS)), "number", name)
+        ):
             warn(
                 f"Column {name!r} looks like an id, and is used as a feature. Whatever the rows were sorted by leaks "
-                "through it. Unless it is a true measure, drop it (--drop on the command line)."
+                "through it. Unless it is a true measure, drop it (--drop on the command line), or name it as the time."
             )
 
 

@@ -49,5 +49,10 @@ class Levels:
         return unknown if number is None else number
 
     def find(self, levels: Iterable[Any], unknown: int) -> list[int]:
-        known = self.by_name
-        return [known[name] if (name := level_name(each)) in known else self._respelt(each, unknown) for each in levels]
+        known, levels = self.by_name, list(levels)
+        found: list[Any] = list(map(known.get, levels))  # text is its own name
+        if None in found:
+            for place in [place for place, number in enumerate(found) if number is None]:
+                name = level_name(level := levels[place])
+                found[place] = known[name] if name in known else self._respelt(level, unknown)
+        return found

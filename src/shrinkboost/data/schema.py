@@ -1,7 +1,7 @@
 """The schema: which columns a model reads, and what each means. Columns match by name, levels by value."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeAlias, cast, get_args
 
@@ -63,11 +63,8 @@ class Column:
         if self.buckets:
             return hashed_cells(labels, self._cells.by_name, self.buckets, self.words)
         cells = self._cells.find(labels.levels, UNSEEN)
-        if UNSEEN in cells:  # empty text is a blank, as in a file, unless the fit had it as a level
-            cells = [
-                BLANK if cell == UNSEEN and level == "" else cell
-                for cell, level in zip(cells, labels.levels, strict=True)
-            ]
+        if "" in labels.levels and "" not in self._cells.by_name:  # then empty text is a blank, as in a file
+            cells = [BLANK if level == "" else cell for cell, level in zip(cells, labels.levels, strict=True)]
         return labels.spread(cells, BLANK, np.int32)
 
 
@@ -194,7 +191,8 @@ class Schema:
         return values
 
     def describe(self) -> dict[str, Any]:
-        return asdict(self)
+        columns = [{key.name: getattr(column, key.name) for key in fields(column)} for column in self.columns]
+        return asdict(replace(self, columns=())) | {"columns": columns}  # asdict would copy each level in turn
 
     @classmethod
     def restore(cls, described: dict[str, Any]) -> "Schema":

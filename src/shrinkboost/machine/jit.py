@@ -20,6 +20,7 @@ from numba.extending import overload_method
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_UNNOTICED = 2.0  # seconds of compiling that pass without a notice, as for a new type of input
 
 
 @functools.cache
@@ -35,7 +36,7 @@ def source_stamp() -> str:
 
 @functools.cache
 def _announce_compiling() -> None:
-    print("shrinkboost: compiling for this machine, once; this takes up to 20 s.", file=sys.stderr)
+    print("shrinkboost: compiling code that is new to this machine. It takes up to 20 s, and is kept.", file=sys.stderr)
 
 
 class _PackageCache(FunctionCache):
@@ -48,7 +49,8 @@ class _PackageCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._asked = time.perf_counter()
         # Not through Numba's own, which first imports all that the compiler needs: a quarter of a second.
-        if (found := self._load_overload(sig, target_context)) is None:
+        found = self._load_overload(sig, target_context)
+        if found is None and _PackageCache.seconds > _UNNOTICED:
             _announce_compiling()
         return found
 
