@@ -53,6 +53,8 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
+    _predictor = _fitted  # a stream has a quicker one
+
     @property
     def n_features_in_(self) -> int:
         return len(self._fitted.task.schema.names)
@@ -100,7 +102,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> NDArray:
         """A value for each row: a total if the model has an exposure, and a column for each of several quantiles."""
-        return self._lazily("predict", X) if is_dask(X) else self._fitted.predict(X, self.n_jobs)
+        return self._lazily("predict", X) if is_dask(X) else self._predictor.predict(X, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the model's own loss that it explains, against the best constant. For squared error, R²."""
@@ -113,19 +115,19 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> NDArray:
-        return self._fitted.task.classes
+        return self._predictor.task.classes
 
     def decision_function(self, X: Any) -> NDArray:
         """The log odds of the second of two classes, or a score for each of more."""
         if is_dask(X):
             return self._lazily("decision_function", X)
-        cells, offset, _ = self._fitted.read(X)
-        scores = self._fitted.scores(cells, offset, self.n_jobs)
+        cells, offset, _ = self._predictor.read(X)
+        scores = self._predictor.scores(cells, offset, self.n_jobs)
         return scores[0] if len(scores) == 1 else scores.T
 
     def predict_proba(self, X: Any) -> NDArray:
         """A column for each of `classes_`."""
-        return self._lazily("predict_proba", X) if is_dask(X) else self._fitted.predict(X, self.n_jobs)
+        return self._lazily("predict_proba", X) if is_dask(X) else self._predictor.predict(X, self.n_jobs)
 
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or, of two, the second where its probability is above `threshold`."""
@@ -134,7 +136,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _labels(self, probabilities: NDArray) -> NDArray:
         if not (type(self.threshold) is float and 0 <= self.threshold <= 1):  # the full check costs 10 µs
             self.check("threshold")
-        return self._fitted.labels(probabilities, self.threshold)
+        return self._predictor.labels(probabilities, self.threshold)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
