@@ -9,11 +9,11 @@ from shrinkboost.data.features import LevelFeature, NumberFeature, Pair
 from shrinkboost.machine.team import ALONE, Team
 
 LAYOUTS = {
-    "rows": lambda X: Cells(len(X), matrix=X),
-    "columns": lambda X: Cells(len(X), matrix=np.asfortranarray(X)),
-    "backwards": lambda X: Cells(len(X), matrix=X[::-1, ::-1].copy()[::-1, ::-1]),
-    "strided": lambda X: Cells(len(X), matrix=X.repeat(2, axis=0)[::2]),
-    "sparse": lambda X: Cells(len(X), matrix=sparse.csr_array(X)),
+    "rows": lambda X: Cells(len(X), given=X),
+    "columns": lambda X: Cells(len(X), given=np.asfortranarray(X)),
+    "backwards": lambda X: Cells(len(X), given=X[::-1, ::-1].copy()[::-1, ::-1]),
+    "strided": lambda X: Cells(len(X), given=X.repeat(2, axis=0)[::2]),
+    "sparse": lambda X: Cells(len(X), given=sparse.csr_array(X)),
     "apart": lambda X: Cells(len(X), {i: line.astype(float) if i % 2 else line for i, line in enumerate(X.T)}),
 }
 

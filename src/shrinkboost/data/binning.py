@@ -12,11 +12,11 @@ from shrinkboost.data.features import Feature, LevelFeature, NumberFeature, Pair
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lanes import Lanes, count_true, load
 from shrinkboost.machine.pointers import Pointer, at, at_address, prefetch
-from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
+from shrinkboost.machine.team import ALONE, Crew, is_whole, own_range, share_out, this_call
 
 OVERHANG = 256  # kernels may read this many codes past the last row
 _FAN = 16  # a search compares with every 16th edge, and then with the 16 edges that those point to
-_BLOCK = 256
+_BLOCK, _AHEAD = 128, 128  # rows, and bytes
 
 
 def empty_codes(features: int, rows: int) -> NDArray[np.uint8]:
@@ -49,8 +49,11 @@ def _search_sparse(
 
 
 @kernel
-def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int, codes: NDArray) -> None:
-    """A line of `sources` holds a column's address past `base`, its stride in bytes, and its feature."""
+def _search(crew: Crew, kind: NDArray, base: int, sources: NDArray, tables: NDArray, rows: int, codes: NDArray) -> None:
+    """A line of `sources` holds a column's address past `base`, its stride in bytes, and its feature.
+
+    The values have the type of `kind`. For those of one byte, `tables` lists each one's code.
+    """
     if is_whole(crew):
         return share_out(crew, this_call())
     start, stop = own_range(crew, rows)
@@ -58,17 +61,25 @@ def _search(crew: Crew, base: int, sources: NDArray, tables: NDArray, rows: int,
         count = _BLOCK if stop - start > _BLOCK else stop - start
         for source in range(len(sources)):
             stride, feature = sources[source, 1], sources[source, 2]
-            address, out = (
-                base + sources[source, 0] + start * stride,
-                at(codes, feature * codes.shape[1] + start),
-            )
-            pivots, edges = load(tables, feature * tables.shape[1], _FAN), at(tables, feature * tables.shape[1] + _FAN)
-            ahead = at_address(
-                base + sources[0, 0] + (start + _BLOCK) * stride + source * count * tables.itemsize, np.uint8
-            )
-            for i in range(count):
-                prefetch(ahead, i * tables.itemsize)
-                out[i] = _code(at_address(address + i * stride, tables.dtype)[0], pivots, edges)
+            address, out = base + sources[source, 0] + start * stride, at(codes, feature * codes.shape[1] + start)
+            table = at(tables, feature * tables.shape[1])
+            # Down a column, the next block is fetched ahead; across rows, their next cache lines.
+            ahead = at_address(address + (_BLOCK * stride if stride <= _AHEAD else _AHEAD), np.uint8)
+            if tables.itemsize == 1:
+                for i in range(count):
+                    prefetch(ahead, i * stride)
+                    out[i] = table[at_address(address + i * stride, np.uint8)[0]]
+            elif table[0] == np.inf:
+                edges = load(table, _FAN, _FAN)
+                for i in range(count):
+                    prefetch(ahead, i * stride)
+                    value = at_address(address + i * stride, kind.dtype)[0]
+                    out[i] = count_true(edges < value) + (value == value)
+            else:
+                pivots = load(table, 0, _FAN)
+                for i in range(count):
+                    prefetch(ahead, i * stride)
+                    out[i] = _code(at_address(address + i * stride, kind.dtype)[0], pivots, at(table, _FAN))
         start += count
     return None
 
@@ -84,6 +95,7 @@ class Binner:
                 self._levels.setdefault(feature.source, []).append((i, feature))
         self._numbers = [(i, feature) for i, feature in enumerate(features) if isinstance(feature, NumberFeature)]
         self._matrix_sources: dict[tuple[int, ...], NDArray] = {}
+        self._byte_tables: dict[np.dtype, NDArray] = {}
 
     @cached_property
     def _tables64(self) -> NDArray:
@@ -101,7 +113,17 @@ class Binner:
             return np.where(near > self._tables64, np.nextafter(near, np.float32(-np.inf)), near)
 
     def _tables(self, dtype: np.dtype) -> NDArray:
-        return self._tables32 if dtype.itemsize == 4 else self._tables64
+        if dtype.itemsize > 1:
+            return self._tables32 if dtype.char == "f" else self._tables64
+        if dtype not in self._byte_tables:
+            tables, values = empty_codes(len(self.features), 256), np.arange(256).astype(dtype).astype(np.float32)
+            sources = np.array([(0, values.itemsize, i) for i, _ in self._numbers], np.int64).reshape(-1, 3)
+            self._fill_from(tables, values.dtype, values.ctypes.data, sources, 256, ALONE)
+            self._byte_tables[dtype] = tables
+        return self._byte_tables[dtype]
+
+    def _fill_from(self, codes: NDArray, dtype: np.dtype, base: int, sources: NDArray, rows: int, crew: Crew) -> None:
+        _search(crew, np.empty(0, dtype), base, sources, self._tables(dtype), rows, codes)
 
     def _sources(self, matrix: NDArray) -> NDArray:
         if (sources := self._matrix_sources.get(strides := matrix.strides)) is None:
@@ -121,15 +143,15 @@ class Binner:
         self.fill_levels(codes, cells)
         if cells.sparse:
             self._fill_sparse(codes, cells.matrix, crew)
-        elif (matrix := cells.matrix) is not None:
-            _search(crew, matrix.ctypes.data, self._sources(matrix), self._tables(matrix.dtype), cells.rows, codes)
+        elif (matrix := cells.given) is not None:
+            self._fill_from(codes, matrix.dtype, matrix.ctypes.data, self._sources(matrix), cells.rows, crew)
         else:
             by_type: dict[np.dtype, list[tuple[int, int, int]]] = {}
             for i, number in self._numbers:
                 column = cells.columns[number.column]
                 by_type.setdefault(column.dtype, []).append((column.ctypes.data, column.strides[0], i))
             for dtype, lines in by_type.items():
-                _search(crew, 0, np.array(lines, np.int64), self._tables(dtype), cells.rows, codes)
+                self._fill_from(codes, dtype, 0, np.array(lines, np.int64), cells.rows, crew)
 
     @cached_property
     def _chain(self) -> NDArray:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shrinkboost.data.values import as_floats
 
 UNSEEN, BLANK, FIRST_LEVEL = 0, 1, 2  # a category's cell is one of the first two, or its level's place plus the third
 _DENSE_CELLS = 1 << 22  # how much of a sparse matrix is made dense at a time
@@ -20,25 +23,28 @@ class Cells:
 
     rows: int
     columns: dict[Any, NDArray] = field(default_factory=dict)  # by index; in training, a pair's may be kept here too
-    matrix: Any = None  # a float array or a CSR matrix, with one column for each of the schema's
+    given: Any = None  # an array of floats or integers, or a CSR matrix of floats, with all of the schema's columns
+
+    @cached_property
+    def matrix(self) -> Any:
+        """`given`, as floats. Binning does without this copy."""
+        return None if self.given is None else as_floats(self.given)
 
     @property
     def sparse(self) -> bool:
-        return not (self.matrix is None or isinstance(self.matrix, np.ndarray))
+        return not (self.given is None or isinstance(self.given, np.ndarray))
 
     def column(self, index: int) -> NDArray:
         if index in self.columns:
             return self.columns[index]
-        return self.matrix[:, [index]].toarray()[:, 0] if self.sparse else self.matrix[:, index]
+        return self.given[:, [index]].toarray()[:, 0] if self.sparse else as_floats(self.given[:, index])
 
     def take(self, rows: NDArray | slice) -> "Cells":
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
-        columns = {index: column[rows] for index, column in self.columns.items()}
-        if isinstance(rows, slice) or self.sparse or self.matrix is None:
-            return Cells(count, columns, None if self.matrix is None else self.matrix[rows])
-        return Cells(
-            count, columns, self.matrix.take(rows, axis=0) if self.matrix.flags.c_contiguous else self.matrix[rows]
-        )
+        columns, given = {index: column[rows] for index, column in self.columns.items()}, self.given
+        if isinstance(given, np.ndarray) and given.flags.c_contiguous and not isinstance(rows, slice):
+            return Cells(count, columns, given.take(rows, axis=0))
+        return Cells(count, columns, None if given is None else given[rows])
 
     def dense_chunks(self) -> "Iterator[tuple[int, Cells]]":
         """Runs of rows that are not sparse, each with the number of its first row."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
 from shrinkboost.data.features import NumberFeature
+from shrinkboost.data.values import as_floats
 from shrinkboost.machine.exact import derive_seed, draws
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import Pointer, at
@@ -86,12 +87,17 @@ def _sparse_features(matrix: Any, columns: list[int], max_bins: int) -> list[Num
     ]
 
 
-def _dense_features(sample: Cells, columns: list[int], max_bins: int, threads: int) -> list[NumberFeature]:
+def _dense_features(
+    cells: Cells, rows: NDArray | slice, columns: list[int], max_bins: int, threads: int
+) -> list[NumberFeature]:
+    """A few columns of the sample are copied at a time."""
+    matrix = cells.given
+
     def group_features(group: list[int]) -> list[NumberFeature]:
-        if sample.matrix is None or any(column in sample.columns for column in group):
-            lines = [sample.column(column) for column in group]
+        if matrix is None or not matrix.flags.c_contiguous or any(column in cells.columns for column in group):
+            lines = [cells.column(column)[rows] for column in group]
         else:
-            block = np.asfortranarray(sample.matrix[:, group[0] : group[-1] + 1])
+            block = as_floats(np.asfortranarray(matrix[rows, group[0] : group[-1] + 1]))
             lines = [block[:, column - group[0]] for column in group]
         found = [NumberFeature(column, find_edges(line, max_bins)) for column, line in zip(group, lines, strict=True)]
         return [each for each, line in zip(found, lines, strict=True) if len(each.edges) or line.any()]
@@ -99,14 +105,16 @@ def _dense_features(sample: Cells, columns: list[int], max_bins: int, threads: i
     size = min(_GROUP, -(-len(columns) // threads)) or 1
     with ThreadPoolExecutor(threads) as pool:
         groups = [columns[start : start + size] for start in range(0, len(columns), size)]
-        found = (pool.map if threads > 1 and sample.rows > 2000 else map)(group_features, groups)
+        found = (pool.map if threads > 1 and cells.rows > 2000 else map)(group_features, groups)
         return [feature for features in found for feature in features]
 
 
-def number_features(sample: Cells, columns: list[int], max_bins: int, threads: int) -> list[NumberFeature]:
+def number_features(
+    cells: Cells, rows: NDArray | slice, columns: list[int], max_bins: int, threads: int
+) -> list[NumberFeature]:
     """Features for the columns, from a sample of the rows. Those that are all 0 get none, unless every one is."""
-    if sample.sparse:
-        features = _sparse_features(sample.matrix, columns, max_bins)
+    if cells.sparse:
+        features = _sparse_features(cells.matrix[rows], columns, max_bins)
     else:
-        features = _dense_features(sample, columns, max_bins, threads)
+        features = _dense_features(cells, rows, columns, max_bins, threads)
     return features or [NumberFeature(column, np.empty(0)) for column in columns[:1]]

@@ -27,8 +27,6 @@ def _labels(series: nw.Series) -> Labels:
         codes, levels = native.array.factorize()
         return Labels(codes, levels.tolist())
     if series.implementation.is_polars():
-        if len(native) <= _FEW_ROWS:
-            return number_objects(native.to_list())
         text = series.cast(nw.String)
         levels = text.drop_nulls().unique().to_list()
         places = text.cast(nw.Enum(levels)).to_native().to_physical()
@@ -89,14 +87,24 @@ def _from_pandas(column: Any, name: str) -> Values:
     return from_series(nw.from_native(column, series_only=True), name)
 
 
+def _plain_polars(column: Any) -> Values | None:
+    """As for pandas, the commonest types go round narwhals."""
+    dtype = column.dtype
+    if dtype.is_float() or (type(dtype).__name__ in ("Int64", "Int32") and not column.null_count()):
+        return Numbers(column.to_numpy())
+    if type(dtype).__name__ in ("String", "Categorical", "Enum") and len(column) <= _FEW_ROWS:
+        return without_blank_levels(number_objects(column.to_list()))
+    return None
+
+
 def from_column(column: Any, name: str) -> Values:
     """The values of a series, an array or a list."""
     if type(column) is np.ndarray and column.ndim == 1:
         return from_array(column, name)
-    if isinstance(column, nw.Series):
-        return from_series(column, name)
     if nw.dependencies.is_pandas_series(column):
         return _from_pandas(column, name)
+    if nw.dependencies.is_polars_series(column) and (values := _plain_polars(column)):
+        return values
     if isinstance(series := nw.from_native(column, series_only=True, pass_through=True), nw.Series):
         return from_series(series, name)
     return from_array(as_vector(column, name), name)

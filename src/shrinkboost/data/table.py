@@ -13,11 +13,14 @@ import numpy as np
 from shrinkboost.data.frames import as_array, from_column
 from shrinkboost.data.names import Habits, respelt
 from shrinkboost.data.stand_ins import WIDE, StandIns
-from shrinkboost.data.values import Values, from_array
+from shrinkboost.data.values import Values, as_floats, from_array
 from shrinkboost.errors import DataError, suggestion
 
 if TYPE_CHECKING:
     from shrinkboost.data.schema import Schema
+
+_MATRIX_TYPES = {np.dtype(code) for code in "fdbBhHiIlL"}
+_POLARS_NUMBERS, _FEW_CELLS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16"}, 50_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Table:
     rows: int
     column: Callable[[int], Values]
     named: bool = True  # False if the names are stand-ins for positions
-    matrix: Any = None  # all columns at once, as a float array or a CSR matrix, if they came that way
+    matrix: Any = None  # all columns at once, as an array of numbers or a CSR matrix, if they came that way
     first_row: int = 0  # the number that messages give the first row, for a batch of a longer table
     habits: Habits | None = None  # of the file that it came from
 
@@ -79,16 +82,30 @@ def _from_matrix(X: Any) -> Table:
             f"X must be a table, of 2 dimensions, but has {X.ndim}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
-    exact = X if X.dtype.kind in "iu" and X.dtype.itemsize == 8 else None  # a float would merge ids past 2^53
-    if X.dtype.kind in "iub" or X.dtype.char in "eg" or (X.dtype.kind == "f" and not X.dtype.isnative):
-        X = X.astype(np.float32 if X.dtype.itemsize <= 2 else np.float64)
+    if X.dtype.kind == "b":
+        X = X.astype(np.uint8) if sparse else X.view(np.uint8)
+    numeric, exact = X.dtype.kind in "fiu", X  # a float would merge ids past 2^53
+    if numeric and (sparse or X.dtype.kind == "f" or not X.dtype.isnative):
+        X = as_floats(X)
     X, names = X.tocsr() if sparse else X, stand_in_names(X.shape[1])
 
     def column(i: int) -> Values:
-        return from_array(X[:, [i]].toarray()[:, 0] if sparse else (X if exact is None else exact)[:, i], names[i])
+        return from_array(X[:, [i]].toarray()[:, 0] if sparse else exact[:, i], names[i])
 
-    numeric = X.dtype.kind == "f"
     return Table(names, X.shape[0], column if numeric else functools.cache(column), False, X if numeric else None)
+
+
+def _from_pandas(X: Any) -> Table:
+    """Not through narwhals, which wants names that are text."""
+    types = set(X.dtypes.to_numpy())
+    alike = len(types) == 1 and types <= _MATRIX_TYPES
+    return _from_columns(X.columns, len(X), lambda i: X[X.columns[i]], X.to_numpy() if alike else None)
+
+
+def _from_polars(X: Any) -> Table:
+    """A few rows of numbers are copied to a matrix sooner than their columns are visited."""
+    small = 0 < X.height * X.width <= _FEW_CELLS and {type(each).__name__ for each in X.dtypes} <= _POLARS_NUMBERS
+    return _from_columns(X.columns, X.height, X.to_series, X.to_numpy() if small else None)
 
 
 def as_table(X: Any, schema: "Schema | None" = None) -> Table:
@@ -115,9 +132,10 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
         ):
             raise DataError("A dictionary's columns must be lists or arrays of one length.")
         return _from_columns(list(X), lengths.pop(), columns.__getitem__)
-    if nw.dependencies.is_pandas_dataframe(X):  # not through narwhals, which wants names that are text
-        floats = set(X.dtypes.to_numpy()) in ({np.dtype(np.float32)}, {np.dtype(np.float64)})
-        return _from_columns(X.columns, len(X), lambda i: X[X.columns[i]], X.to_numpy() if floats else None)
+    if nw.dependencies.is_pandas_dataframe(X):
+        return _from_pandas(X)
+    if nw.dependencies.is_polars_dataframe(X):
+        return _from_polars(X)
     try:
         frame = nw.from_native(X, pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -126,4 +144,4 @@ def as_table(X: Any, schema: "Schema | None" = None) -> Table:
     if not isinstance(frame, nw.DataFrame):
         return _from_matrix(X)
     names = frame.columns
-    return _from_columns(names, len(frame), lambda i: frame.get_column(names[i]))
+    return _from_columns(names, len(frame), lambda i: frame.get_column(names[i]).to_native())

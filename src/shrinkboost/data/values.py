@@ -14,6 +14,7 @@ from shrinkboost.errors import CellTypeError, DataError
 Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "category"]
 TRUTHS = {"true": 1, "false": 0}
 EXACT_INTEGERS = 1 << 53  # floats tell whole numbers apart up to here
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -175,13 +176,20 @@ def _parse(level: Any, kind: Kind) -> float:
     return float(TRUTHS.get(level_name(level).lower(), level))
 
 
+def as_floats(array: Any) -> Any:
+    """As float32 or float64, with no copy if it is one of them already. Small integers fit the first exactly."""
+    if array.dtype in _FLOATS:
+        return array
+    return array.astype(np.float32 if array.dtype.itemsize <= 2 else np.float64)
+
+
 def as_numbers(values: Values, kind: Kind, name: str, first_row: int = 0) -> NDArray:
     """Values that are expected to be of an ordered kind, as float32 or float64."""
     suits = values.kind in (kind, "category") or {kind, values.kind} == {"number", "boolean"}
     if not suits and not values.blanks().all():
         raise DataError(f"{name} holds {values.kind}s where {kind}s are expected. Convert the column.")
     if isinstance(values, Numbers):
-        return values.values if values.values.dtype in (np.float32, np.float64) else values.values.astype(np.float64)
+        return as_floats(values.values)
     parsed = np.full(len(values.levels), np.nan)
     for place in values.used():
         try:

@@ -56,9 +56,3 @@ def joined(_: Any, low: Any, high: Any) -> Any:
 def true_lanes(_: Any, mask: Any) -> Any:
     """An integer with a bit set for each true lane."""
     return types.int64(mask), lambda c, b, s, v: b.zext(b.bitcast(v[0], ir.IntType(mask.width)), ir.IntType(64))
-
-
-@intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set."""
-    return bits(bits), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))

@@ -36,7 +36,9 @@ class Round(NamedTuple):
 
 
 @inlined
-def _add_leaves(tree: Record, place: Record, values: NDArray, leaves: Pointer, count: int, scores: Pointer, stride: int) -> None:
+def _add_leaves(
+    tree: Record, place: Record, values: NDArray, leaves: Pointer, count: int, scores: Pointer, stride: int
+) -> None:
     for k in range(tree.outputs):
         value, factor = at(values, place.value + k * tree.leaves), place.factor
         score = at(scores, (tree.first_output + k) * stride)
@@ -62,7 +64,9 @@ def _add_to_row(
         for i in range(count):
             reached[i] = nodes[np.uint64(places[first + np.uint64(i)].node + reached[i])].leaf
         for i in range(count):
-            _add_leaves(trees[first + np.uint64(i)], places[first + np.uint64(i)], values, at(reached, i), 1, scores, rows)
+            _add_leaves(
+                trees[first + np.uint64(i)], places[first + np.uint64(i)], values, at(reached, i), 1, scores, rows
+            )
 
 
 @kernel

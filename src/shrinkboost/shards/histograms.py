@@ -34,7 +34,9 @@ _NO_SPARSE = Sparse(np.empty(0, np.int64), np.empty(0, np.uint32), *np.empty((2,
 
 class RowCodes(NamedTuple):
     dense: NDArray[np.uint8]  # (rows, lanes and padding)
-    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, its counts of lanes and of bins
+    tiles: NDArray[
+        np.int64
+    ]  # for each tile of `dense`, where it begins in a histogram, its counts of lanes and of bins
     sparse: Sparse
 
     @classmethod
@@ -45,7 +47,9 @@ class RowCodes(NamedTuple):
         if len(tile_of) >= _SPARSE_LANES and rows:
             seen = np.sort(by_feature[:, : rows : -(-rows // _LOOKED_AT)], kind="stable")[layout.features]
             usual = seen[:, seen.shape[1] // 2]  # a code that most rows have is their median
-            thin = np.bincount(tile_of, (seen != usual[:, None]).mean(axis=1)) <= lanes * np.where(bins > _FEW_BINS, _SPARSE_SHARE, _SPARSE_SHARE_OF_FEW)
+            thin = np.bincount(tile_of, (seen != usual[:, None]).mean(axis=1)) <= lanes * np.where(
+                bins > _FEW_BINS, _SPARSE_SHARE, _SPARSE_SHARE_OF_FEW
+            )
             thin &= lanes[thin].sum() >= _SPARSE_LANES
             sparse = _sparse(by_feature, rows, layout, usual, thin, crew) if thin.any() else sparse
         features = layout.features[~thin[tile_of]]
@@ -156,7 +160,10 @@ def _add_rows_to_few_bins(
         for i in range(count):
             prefetch(codes, rows[i + AHEAD] * width)
             value, own = packed[rows[i]], load(codes, rows[i] * width, TILE)
-            lower, upper = where(own == 2 * pair, lower + value, lower), where(own == 2 * pair + 1, upper + value, upper)
+            lower, upper = (
+                where(own == 2 * pair, lower + value, lower),
+                where(own == 2 * pair + 1, upper + value, upper),
+            )
             total += value
         store(tile, 2 * pair * TILE, load(tile, 2 * pair * TILE, TILE) + (lower & mask))
         store(tile, (2 * pair + 1) * TILE, load(tile, (2 * pair + 1) * TILE, TILE) + (upper & mask))

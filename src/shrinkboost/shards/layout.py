@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.machine.team import ALONE, Crew
 
-_WORK_TO_SHARE = 150_000
+_WORK_TO_SHARE = 90_000
 TILE = 16
 SUM_BITS = 30  # the sizes of all rows' gradients, and their curvatures, are scaled to add up to 2^30
 
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
     def crew_for(self, rows: int, crew: Crew) -> Crew:
         """Small histograms of few rows are built and searched sooner than they cross between cores."""
-        return crew if rows * len(self.features) + 16 * self.size >= _WORK_TO_SHARE else ALONE
+        return crew if rows * len(self.features) + 8 * self.size >= _WORK_TO_SHARE else ALONE
 
     def room(self, count: int) -> NDArray[np.int64]:
         """Room for `count` histograms."""

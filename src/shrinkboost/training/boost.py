@@ -31,6 +31,8 @@ from shrinkboost.training.prepare import read_sources, warn_of_extreme_target
 from shrinkboost.training.rows import PagedRows
 from shrinkboost.watch import Watch
 
+_CELLS_TO_SHARE = 24_000  # on fewer, a helper costs more to start than it saves
+
 
 @contextlib.contextmanager
 def _prepared(
@@ -47,7 +49,8 @@ def _prepared(
     task = _carried_task(settings, earlier) if earlier else None
     source, held_out = read_sources(settings, given, validation, task, seed)
     # Beside workers, a helper here would have little to do, and might keep one of them from its core.
-    threads = 1 if source.parts.remote else thread_count(settings.n_jobs)
+    tiny = source.count * (len(source.task.schema.columns) + 4 * source.task.loss.outputs) < _CELLS_TO_SHARE
+    threads = 1 if source.parts.remote or tiny else thread_count(settings.n_jobs)
     with checkpoint.keeping(source, held_out) if checkpoint else contextlib.nullcontext(), Team(threads) as team:
         rows = PagedRows(settings, source, held_out, earlier, team.crew, seed)
         warn_of_extreme_target(source, rows.objective)

@@ -40,7 +40,7 @@ class PagedRows:
         self._settings, self._source, self._validation = settings, source, validation
         schema, constraints = self.task.schema, column_constraints(settings, self.task)
         ordered = [index for index, column in enumerate(schema.columns) if column.kind != "category"]
-        numbers = edges.number_features(source.sample.cells, ordered, settings.max_bins, crew[2])
+        numbers = edges.number_features(source.at_hand.cells, source.sample, ordered, settings.max_bins, crew[2])
         self._common = Common(self.task, numbers, constraints, settings.max_bins, crew, earlier)
         inherited = [each for each in (earlier.features if earlier else ()) if isinstance(each, NumberFeature)]
         binned = list({each.identity: each for each in (*numbers, *inherited)}.values())
@@ -96,7 +96,8 @@ class PagedRows:
         if self._settings.groups is not None:
             return division.by_group(self._pages, count)
         classes = 0 if self.task.classes is None else len(self.task.classes)
-        return division.by_stratum(self._pages, strata_edges(source.sample.target.y, classes), count, self.seed)
+        strata = strata_edges(source.at_hand.target.y[source.sample], classes)
+        return division.by_stratum(self._pages, strata, count, self.seed)
 
     def require_in_memory(self, what: str, instead: str) -> None:
         if not all(each.in_memory for each in (self._source, self._validation) if each):

@@ -128,18 +128,18 @@ class Source:
     def _sample_share(self) -> float:
         return edges.sample_size(len(self.task.schema.columns)) / self.count
 
-    def _drawn(self) -> list[Examples]:
-        return self.parts.gather(_sampled, self.first_rows, self._sample_share, self.seed)
-
-    @property
-    def sample(self) -> Examples:
-        """Rows drawn by their numbers alone. From memory they are drawn anew, so that no copy stays."""
-        return self._drawn()[0] if self.in_memory and self._sample_share < 1 else self.at_hand
-
     @cached_property
     def at_hand(self) -> Examples:
-        """All rows if they are in this process's memory, or else the sample."""
-        return self.parts.gather(lambda part: part.examples)[0] if self.in_memory else _joined(self._drawn())
+        """All rows if they are in this process's memory, or else a sample, drawn by their numbers alone."""
+        if self.in_memory:
+            return self.parts.gather(lambda part: part.examples)[0]
+        return _joined(self.parts.gather(_sampled, self.first_rows, self._sample_share, self.seed))
+
+    @cached_property
+    def sample(self) -> NDArray | slice:
+        """The places of that sample among the rows at hand."""
+        whole = self._sample_share >= 1 or not self.in_memory
+        return slice(None) if whole else edges.sampled(np.arange(self.count), self._sample_share, self.seed)
 
     def of_rows_at_hand(self, pages: Pool[Page], field: str) -> NDArray:
         """A field of the pages that has an entry for each row."""
