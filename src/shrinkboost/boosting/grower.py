@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from shrinkboost.boosting import splitting
 from shrinkboost.boosting.shape import Constraints, Shape
 from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.pointers import aligned
 from shrinkboost.machine.team import Crew
 from shrinkboost.model.tree import MAX_LEAVES, NODE
-from shrinkboost.shards.layout import TILE, Layout, aligned
+from shrinkboost.shards.layout import TILE, Layout
 from shrinkboost.shards.protocol import Direction, Planted, Shard
 
 HISTOGRAM_BYTES = 1 << 28  # past this, a level's histograms are built in batches and not kept for the next
@@ -38,7 +39,7 @@ def _shared_room(layout: Layout, slots: int) -> NDArray[np.int64]:
 @kernel
 def _grow(planted: Planted, work: splitting.Work, max_depth: int, way: int, seed: int) -> tuple[int, int]:
     """Split level after level, and return the tree's size and depth."""
-    first, last, slots = np.int64(0), np.int64(1), len(work.room)
+    first, last, slots = 0, 1, len(work.room)
     for depth in range(max_depth):
         size, subtract = last, depth > 0 and last < 2 * slots
         for start in range(first, last, slots):

@@ -207,7 +207,9 @@ def _warn_of_ids(table: Table, schema: Schema, roles: Roles) -> None:
     time = None if roles.time is None else schema.name_of(roles.time)
     numbers = {column.name for column in schema.columns if column.kind == "number"} - {time}
     whole = (
-        range(len(table.names)) if table.matrix is None else np.flatnonzero(table.matrix[0] == table.matrix[0].round())
+        range(len(table.names))
+        if table.matrix is None
+        else np.flatnonzero(table.matrix[0] == table.matrix[0].round()).tolist()
     )
     for position in whole:
         if (name := table.names[position]) in numbers and _is_id(

@@ -53,7 +53,10 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
-    _predictor = _fitted  # a stream has a quicker one
+    @property
+    def _predictor(self) -> Any:
+        """A stream has a quicker one than its whole model."""
+        return self._fitted
 
     @property
     def n_features_in_(self) -> int:

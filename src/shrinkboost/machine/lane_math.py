@@ -3,7 +3,6 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 from numba.extending import intrinsic
 
 from shrinkboost.machine.pointers import I32, call_llvm
@@ -50,9 +49,3 @@ def joined(_: Any, low: Any, high: Any) -> Any:
     both = type(low)(low.dtype, 2 * low.width)
     lanes = ir.VectorType(I32, both.width)(list(range(both.width)))
     return (both(low, high), lambda c, b, s, v: b.shuffle_vector(*v, lanes)) if low == high else None
-
-
-@intrinsic
-def true_lanes(_: Any, mask: Any) -> Any:
-    """An integer with a bit set for each true lane."""
-    return types.int64(mask), lambda c, b, s, v: b.zext(b.bitcast(v[0], ir.IntType(mask.width)), ir.IntType(64))

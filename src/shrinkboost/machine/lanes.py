@@ -149,9 +149,9 @@ def count_true(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def as_bits(_: Any, mask: Any) -> Any:
-    """A mask of 64 lanes as an integer, whose lowest bit is the first lane."""
-    return types.int64(mask), lambda c, b, s, v: b.bitcast(v[0], ir.IntType(64))
+def true_lanes(_: Any, mask: Any) -> Any:
+    """An integer with a bit set for each true lane."""
+    return types.int64(mask), lambda c, b, s, v: b.zext(b.bitcast(v[0], ir.IntType(mask.width)), ir.IntType(64))
 
 
 @intrinsic

@@ -1,18 +1,26 @@
-"""Pointers, stack buffers and bit casts for kernels.
+"""Pointers, aligned and stack buffers, and bit casts for kernels.
 
 Indexing a pointer skips the test for negative indices, which would stop loops from vectorising.
 """
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 Pointer: TypeAlias = Any
 Record: TypeAlias = Any  # an element of a structured array, whose fields are attributes
 I32 = ir.IntType(32)
+
+
+def aligned(lines: int, width: int, memory: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
+    """Room that starts on a cache line, within `memory` if that is given."""
+    spare = np.empty(lines * width + 64, np.uint8) if memory is None else memory
+    return spare[-spare.ctypes.data % 64 :][: lines * width].reshape(lines, width)
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

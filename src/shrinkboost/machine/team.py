@@ -24,7 +24,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from shrinkboost.machine.jit import inlined, kernel
-from shrinkboost.machine.pointers import I32, Pointer, at, at_address, call_llvm
+from shrinkboost.machine.pointers import I32, Pointer, aligned, at, at_address, call_llvm
 
 Crew: TypeAlias = tuple[int, int, int]  # the board's address, this share or WHOLE, and the count of shares
 WHOLE = -1
@@ -159,8 +159,8 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        spare = np.zeros((size + 1) * _LINE, np.int64)
-        self._board = spare[-spare.ctypes.data // 8 % _LINE :]
+        self._board = aligned(size, _LINE * 8).view(np.int64)
+        self._board.fill(0)
         self.crew: Crew = (self._board.ctypes.data, WHOLE, size)
         self._helpers = [threading.Thread(target=self._serve, args=(i,), daemon=True) for i in range(1, size)]
 
@@ -174,7 +174,7 @@ class Team:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._board[_STOP::_LINE] = 1
+        self._board[:, _STOP] = 1
         for helper in self._helpers:
             helper.join()
 

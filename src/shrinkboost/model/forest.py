@@ -53,20 +53,17 @@ def _add_to_row(
 ) -> None:  # fmt: skip
     """Each step down a tree waits on the last, so a lone row goes down several trees abreast."""
     reached = scratch(_ABREAST, np.uint16)
-    for group in range(-(-len(trees) // _ABREAST)):
-        first, depth = np.uint64(group * _ABREAST), 0
-        count = min(_ABREAST, len(trees) - group * _ABREAST)
-        for i in range(count):
-            reached[i], depth = 0, max(depth, trees[first + np.uint64(i)].depth)
+    for first in range(0, len(trees), _ABREAST):
+        own_trees, own_places, depth = trees[first : first + _ABREAST], places[first : first + _ABREAST], 0
+        for i in range(len(own_trees)):
+            reached[i], depth = 0, max(depth, own_trees[i].depth)
         for _ in range(depth):
-            for i in range(count):
-                reached[i] = step_down(nodes, places[first + np.uint64(i)].node, reached[i], codes, stride)
-        for i in range(count):
-            reached[i] = nodes[np.uint64(places[first + np.uint64(i)].node + reached[i])].leaf
-        for i in range(count):
-            _add_leaves(
-                trees[first + np.uint64(i)], places[first + np.uint64(i)], values, at(reached, i), 1, scores, rows
-            )
+            for i in range(len(own_trees)):
+                reached[i] = step_down(nodes, own_places[i].node, reached[i], codes, stride)
+        for i in range(len(own_trees)):
+            reached[i] = nodes[np.uint64(own_places[i].node + reached[i])].leaf
+        for i in range(len(own_trees)):
+            _add_leaves(own_trees[i], own_places[i], values, at(reached, i), 1, scores, rows)
 
 
 @kernel

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import inlined
-from shrinkboost.machine.lane_math import fused, root, total, true_lanes
-from shrinkboost.machine.lanes import Lanes, convert, load, lowest_bit, splat, store, where
+from shrinkboost.machine.lane_math import fused, root, total
+from shrinkboost.machine.lanes import Lanes, convert, load, lowest_bit, splat, store, true_lanes, where
 from shrinkboost.machine.pointers import Pointer, at, prefetch
 
 LANES = 8

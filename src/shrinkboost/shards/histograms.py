@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import inlined, kernel
-from shrinkboost.machine.lanes import as_bits, load, lowest_bit, splat, store, where
-from shrinkboost.machine.pointers import Pointer, at, prefetch, scratch
+from shrinkboost.machine.lanes import load, lowest_bit, splat, store, true_lanes, where
+from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK
 from shrinkboost.shards.growing import AHEAD
-from shrinkboost.shards.layout import TILE, Layout, aligned
+from shrinkboost.shards.layout import TILE, Layout
 
 _RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
 _LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes the speed, never the sums
@@ -34,9 +34,7 @@ _NO_SPARSE = Sparse(np.empty(0, np.int64), np.empty(0, np.uint32), *np.empty((2,
 
 class RowCodes(NamedTuple):
     dense: NDArray[np.uint8]  # (rows, lanes and padding)
-    tiles: NDArray[
-        np.int64
-    ]  # for each tile of `dense`, where it begins in a histogram, its counts of lanes and of bins
+    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, and its lanes and bins
     sparse: Sparse
 
     @classmethod
@@ -87,7 +85,7 @@ def _list_unusual(crew: Crew, by_feature: NDArray, lines: NDArray, ends: NDArray
                 lines[line, 2],
             )
             for word in range(-(-count // _WORD)):
-                unusual = ~as_bits(load(codes, word * _WORD, _WORD) == usual)
+                unusual = ~true_lanes(load(codes, word * _WORD, _WORD) == usual)
                 unusual &= (1 << count % _WORD) - 1 if word == count // _WORD else -1
                 while unusual:
                     i, unusual = word * _WORD + lowest_bit(unusual), unusual & (unusual - 1)

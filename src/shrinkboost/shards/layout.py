@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkboost.machine.pointers import aligned
 from shrinkboost.machine.team import ALONE, Crew
 
 _WORK_TO_SHARE = 90_000
@@ -39,9 +40,3 @@ class Layout(NamedTuple):
     def room(self, count: int) -> NDArray[np.int64]:
         """Room for `count` histograms."""
         return aligned(count, self.size * 8).view(np.int64)
-
-
-def aligned(lines: int, width: int, memory: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
-    """Room that starts on a cache line, within `memory` if that is given."""
-    spare = np.empty(lines * width + 64, np.uint8) if memory is None else memory
-    return spare[-spare.ctypes.data % 64 :][: lines * width].reshape(lines, width)
