@@ -25,7 +25,8 @@ def duration(seconds: float) -> str:
 
 def line(result: Result) -> str:
     seconds, losses, peer = result.seconds, result.losses, result.peer
-    loss = f"{losses[OURS] / losses[peer] - 1:+.1%}" if losses else ""
+    others = [loss for library, loss in losses.items() if library != OURS]
+    loss = f"{losses[OURS] / min(others) - 1:+.1%}" if others else ""
     cells = (f"{result.ratio:.1f}x", result.job, result.case, duration(seconds[OURS]), peer, loss)
     return f"| {' | '.join(cells)} |"
 
@@ -54,7 +55,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     measured = measure(parser.parse_args().words)
     if results := sorted((each for each in measured if each.equal), key=lambda result: result.ratio):
-        print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against it |\n|---|---|---|---|---|---|")
+        print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against the best |\n|---|---|---|---|---|---|")
         print(*map(line, results), sep="\n")
         print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
     if results := [each for each in measured if not each.equal]:

@@ -37,6 +37,7 @@ PROBLEMS = {
     "half of rows and of 60 columns": Problem(columns=60, share=0.5),
     "one thread": Problem(threads=1),
 }
+ALIKE = (OURS, "lightgbm", "xgboost")  # CatBoost's trees are symmetric, and quantised LightGBM can be far less accurate
 PREDICTED = ("columns", "Fortran", "Polars, ", "with categories", "levels", "classes", "fashion", "depth", "one thread")
 
 
@@ -55,10 +56,10 @@ def fit(name, problem=None, predict=True):
     models = {library: equal_model(library, problem, X) for library in (OURS, *peers_for(problem))}
     seconds, _ = race({library: partial(model.fit, X, y, sample_weight=weight) for library, model in models.items()})
     calls = {library: partial(predictor(model), new) for library, model in models.items()}
-    losses = {library: loss_of(problem, truth, call()) for library, call in calls.items()}
+    losses = {library: loss_of(problem, truth, calls[library]()) for library in ALIKE}
     yield Result("fit", name, seconds, losses)
     if predict and any(word in name for word in PREDICTED) and problem.rows > 500 and problem.share == 1:
-        yield Result("predict", name, race({each: calls[each] for each in (OURS, "lightgbm", "xgboost")})[0])
+        yield Result("predict", name, race({each: calls[each] for each in ALIKE})[0])
 
 
 def beside_a_busy_process(name):

@@ -34,6 +34,15 @@ def test_codes_count_the_edges_below(layout, dtype, rng, monkeypatch):
         assert np.array_equal(line, np.where(np.isnan(column), 0, 1 + feature.edges.searchsorted(column)))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16, np.int64])
+@pytest.mark.parametrize("layout", ["rows", "columns", "backwards"])
+def test_integers_are_binned_where_they_lie(layout, dtype, rng):
+    X = rng.integers(-128, 256, (700, 3)).astype(dtype)
+    features = [NumberFeature(column, np.linspace(-100, 200, size)) for column, size in enumerate((4, 61, 254))]
+    codes = Binner(features).codes(LAYOUTS[layout](X), ALONE)[:, : len(X)]
+    assert codes.tolist() == [(1 + each.edges.searchsorted(X[:, each.column])).tolist() for each in features]
+
+
 def test_levels_and_pairs_are_looked_up():
     cells = Cells(4, {0: np.array([2, 3, UNSEEN, 3], np.int32), 1: np.array([2, 2, 2, 3], np.int32)})
     pair = Pair((0, 1), np.unique(Pair.combine(cells.take(slice(2)), (0, 1))))

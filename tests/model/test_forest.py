@@ -25,16 +25,16 @@ def scores(model, X, threads=1):
     return model.model_.cell_scores(model.model_.read(X).cells, threads)
 
 
-# Small trees on many rows are walked by byte compares, and all else node by node.
+# The top of a tree is walked by byte compares, the rest node by node, and a lone row down many trees at once.
 @pytest.mark.parametrize("depth", [1, 6, 8, 14])
 @pytest.mark.parametrize(
     ("loss", "settings"), [("poisson", {}), ("multiclass", {}), ("multiclass", {"class_trees": "shared"})]
 )
-def test_both_walks_reach_the_right_leaves(depth, loss, settings):
-    model, y = problem(loss, Y, n_estimators=3, max_depth=depth, min_samples_leaf=1, **settings)
+def test_all_walks_reach_the_right_leaves(depth, loss, settings):
+    model, y = problem(loss, Y, n_estimators=12, max_depth=depth, min_samples_leaf=1, **settings)
     expected = walked(model.fit(X, y), X)
     np.testing.assert_allclose(scores(model, X), expected, atol=1e-13)
-    for rows in (1, 5, 255, 256, 257):
+    for rows in (1, 4, 5, 40, 255, 256, 257):
         assert np.array_equal(scores(model, X[-rows:]), scores(model, X)[:, -rows:])
 
 

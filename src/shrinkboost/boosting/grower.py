@@ -39,7 +39,7 @@ def _shared_room(layout: Layout, slots: int) -> NDArray[np.int64]:
 @kernel
 def _grow(planted: Planted, work: splitting.Work, max_depth: int, way: int, seed: int) -> tuple[int, int]:
     """Split level after level, and return the tree's size and depth."""
-    first, last, slots = 0, 1, len(work.room)
+    first, last, slots = int(np.int64(0)), int(np.int64(1)), len(work.room)  # a literal would compile a callee twice
     for depth in range(max_depth):
         size, subtract = last, depth > 0 and last < 2 * slots
         for start in range(first, last, slots):

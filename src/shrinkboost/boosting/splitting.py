@@ -214,7 +214,7 @@ def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) 
                         winner, candidate.gain, candidate.rank = lane, gains[lane], gains[TILE + lane]
                 if winner >= 0:
                     candidate.feature = tile * TILE + winner
-                    _describe(histogram, bins, winner, cuts[winner], blank_right, candidate)
+                    _describe(histogram, bins, np.int64(winner), cuts[winner], blank_right, candidate)
     return None
 
 

@@ -226,7 +226,7 @@ def accumulate(
     begin, end = own_range(crew, length)
     reached, owed[crew[1]] = 0, -1
     for job in range(len(jobs)):
-        histogram, cleared, total = at(room, jobs[job, 1] * size), False, 0
+        histogram, cleared, total = at(room, jobs[job, 1] * size), False, int(np.int64(0))
         opens = begin <= reached < end
         reached += clearing
         for share in range(len(spans)):

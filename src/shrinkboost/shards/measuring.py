@@ -29,7 +29,7 @@ def note_leaves(crew: Crew, nodes: NDArray, depth: int, codes: NDArray, leaves: 
         for node in nodes[: min(len(nodes) // 2, 64) if codes.size > _CACHED_CODES else 0]:
             for line in range(BLOCK // 64):
                 prefetch(codes, node.feature * codes.shape[1] + start + BLOCK + 64 * line)
-        find_leaves(nodes, 0, depth, at(codes, start), codes.shape[1], count, found)
+        find_leaves(nodes, np.int64(0), depth, at(codes, start), codes.shape[1], count, found)
         for i in range(count):
             out[i] = found[i]
         start += count
