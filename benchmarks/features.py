@@ -1,6 +1,7 @@
 """Explaining, exporting, and fitting from disk, on Dask and with a checkpoint. Trees are equal in count and depth."""
 
 import contextlib
+import itertools
 import os
 import sys
 import tempfile
@@ -81,14 +82,14 @@ def importance(name):
 
 
 def onnx(name):
-    """The peers' graphs take one float32 matrix, and ours a float64 input for each column."""
+    """The peers' graphs take one matrix. Ours by default takes an input for each column, so both forms are timed."""
     import onnxmltools
     from onnxmltools.convert.common.data_types import FloatTensorType
     from onnxruntime import InferenceSession
 
     ours, light, extreme = fitted().values()
     cat = catboost.CatBoostRegressor(500, 0.05, 6, verbose=0, allow_writing_files=False).fit(*made_rows(20_000, 28))
-    inputs = {"initial_types": [("features", FloatTensorType([None, 28]))]}
+    inputs = {"initial_types": [("X", FloatTensorType([None, 28]))]}
     with tempfile.TemporaryDirectory() as folder:
         writers = {
             OURS: ours.export,
@@ -96,15 +97,27 @@ def onnx(name):
             "XGBoost": lambda path: onnxmltools.save_model(onnxmltools.convert_xgboost(extreme, **inputs), path),
             "CatBoost": partial(cat.save_model, format="onnx"),
         }
-        paths = {library: f"{folder}/{library}.onnx" for library in writers}
-        yield Result("export", name, race({each: partial(writers[each], paths[each]) for each in writers})[0])
-        sessions = {library: InferenceSession(path) for library, path in paths.items() if library != "CatBoost"}
-    for rows in (1, 10_000):
-        X = made_rows(rows, 28, seed=1)[0]
-        feeds = dict.fromkeys(sessions, {"features": X})  # noqa: RUF024
-        feeds[OURS] = {f"x{i}": column.astype(np.float64) for i, column in enumerate(X.T)}
-        jobs = {library: partial(session.run, None, feeds[library]) for library, session in sessions.items()}
-        yield Result("run the export", f"{name}, {rows:,} row{'s' * (rows > 1)}", race(jobs)[0])
+        yield Result(
+            "export", name, race({each: partial(writers[each], f"{folder}/{each}.onnx") for each in writers})[0]
+        )
+        ours.export(f"{folder}/matrix.onnx", matrix=True)
+        runs = {each: InferenceSession(f"{folder}/{each}.onnx").run for each in (OURS, "matrix", "LightGBM", "XGBoost")}
+
+    def job(form, batches):
+        """Each call takes the next batch, lest the processor learn one row's branches."""
+        batches = batches.astype(np.float64 if form in (OURS, "matrix") else np.float32)
+        named = [{f"x{i}": column.copy() for i, column in enumerate(X.T)} for X in batches]
+        feeds = itertools.cycle(named if form == OURS else [{"X": X} for X in batches])
+        return lambda: runs[form](None, next(feeds))
+
+    X = made_rows(10_000, 28, seed=1)[0]
+    for case, form, batches in (
+        ("1 row, an input a column", OURS, X[:1000, None]),
+        ("1 row as a matrix", "matrix", X[:1000, None]),
+        ("10,000 rows", OURS, X[None]),
+    ):
+        jobs = {OURS: job(form, batches)} | {peer: job(peer, batches) for peer in ("LightGBM", "XGBoost")}
+        yield Result("run the export", f"{name}, {case}", race(jobs)[0])
 
 
 def fits(job, name, fitters):
@@ -178,10 +191,11 @@ CASES = {
     "1,000 rows x 2,000 columns, 20 trees": partial(contributions, count=1000, rounds=20, columns=2000, rows=2000),
     "500 rows, 100 classes, 10 rounds": partial(contributions, count=500, rounds=10, classes=100, rows=10_000),
     "2,000 rows at 30 values, 500 trees": dependence,
-    "500 trees of depth 6": importance,
+    "500 trees of depth 6, read again": importance,
     "ONNX, 500 trees of depth 6": onnx,
     "3M x 28 of Parquet, 100 trees": from_disk,
     "50,000 x 28 on two workers, 100 trees": partial(on_dask, rows=50_000),
+    "250,000 x 28 on two workers, 100 trees": partial(on_dask, rows=250_000),
     "1M x 28 on two workers, 100 trees": partial(on_dask, rows=1_000_000),
     "200,000 x 28, 300 trees": with_checkpoint,
 }

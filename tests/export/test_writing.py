@@ -46,8 +46,28 @@ def test_a_model_of_an_array_takes_numbered_columns(onnx):
 
 
 @pytest.mark.parametrize(
+    "estimator",
+    [
+        BoostRegressor(**PLAIN),
+        BoostRegressor(**PLAIN, loss="poisson", exposure=3, offset=0, groups=1),
+        BoostRegressor(learning_rate=0.5, n_estimators=0),
+        BoostClassifier(**PLAIN, offset=2),
+        StreamRegressor(max_iter=2, offset=1),
+    ],
+)
+def test_numbers_may_come_as_one_matrix(onnx, estimator):
+    X = np.random.default_rng(0).random((400, 5))
+    estimator.fit(X, (X.sum(axis=1) > 2.5) * 1)
+    exported = onnx.export(estimator, matrix=True)
+    checker.check_model(load_from_string(exported), full_check=True)
+    np.testing.assert_allclose(onnx.open(exported).run(["prediction"], {"X": X})[0], estimator.predict(X))
+
+
+@pytest.mark.parametrize(
     ("name", "options", "words"),
     [
+        ("m.onnx", {"matrix": True}, "column 'plan' is a category"),
+        ("m.sql", {"matrix": True}, "matrix applies to ONNX alone"),
         ("m.txt", {}, "End it in .onnx or .sql"),
         ("m.onnx", {"table": "t"}, "table applies to SQL alone"),
         ("m.sql", {"dialect": "sqlit"}, "Did you mean 'sqlite'"),

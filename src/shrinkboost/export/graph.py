@@ -15,7 +15,7 @@ from shrinkboost.errors import warn
 from shrinkboost.export import ExportError
 from shrinkboost.export.levels import Spellings
 
-_ML = "ai.onnx.ml"
+_ML, _MATRIX = "ai.onnx.ml", "X"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
 _BLANKS = ("None", "nan", "<NA>", "NaT")  # a tensor of text has no blank, and onnxruntime prints any other object
 
@@ -41,6 +41,7 @@ class Graph:
             producer_name="shrinkboost",
         )
         self._graph, self._taken = self.model.graph, set(taken)
+        self._positions: dict[str, int] = {}
         self._names = (name for number in itertools.count() if (name := f"v{number}") not in self._taken)
 
     def input(self, name: str, kind: int, meaning: str) -> None:
@@ -74,9 +75,21 @@ class Graph:
         """From (rows,) to (rows, 1)."""
         return self("Unsqueeze", values, [1])
 
+    def matrix_input(self, names: Sequence[str]) -> None:
+        """One input for all the columns, in place of one for each."""
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._graph.input.append(helper.make_tensor_value_info(_MATRIX, onnx.TensorProto.DOUBLE, ["rows", len(names)]))
+
+    def column(self, name: str) -> str:
+        """An input column, (rows,)."""
+        return self("Gather", _MATRIX, self._positions[name], axis=1) if self._positions else name
+
     def side_by_side(self, columns: Sequence[str]) -> str:
-        """From several of (rows,) to (rows, columns). A node for each column would slow a run of one row."""
-        return self("Transpose", self("Reshape", self("Concat", *columns, axis=0), [len(columns), -1]))
+        """From input columns or other values of (rows,) to (rows, columns), in a few nodes however many they are."""
+        if not self._positions:
+            return self("Transpose", self("Reshape", self("Concat", *columns, axis=0), [len(columns), -1]))
+        positions = [self._positions[name] for name in columns]
+        return _MATRIX if positions == list(self._positions.values()) else self("Gather", _MATRIX, positions, axis=1)
 
     def cells(self, column: Column) -> str:
         """A feature column's cells, (rows,)."""

@@ -6,6 +6,7 @@ import numpy as np
 from google.protobuf.message import EncodeError
 from onnx import TensorProto
 
+from shrinkboost.data.schema import Schema
 from shrinkboost.export import ExportError, linear, onnx_trees
 from shrinkboost.export.graph import Graph
 from shrinkboost.losses import links
@@ -25,8 +26,9 @@ _MEANINGS = {
 
 def _special(graph: Graph, name: str, least: float) -> str:
     """(rows, 1), with NaN where `predict` would refuse the row."""
-    sound = graph("And", graph("GreaterOrEqual", name, least), graph("Less", name, np.inf))
-    return graph.upright(graph("Where", sound, name, np.nan))
+    values = graph.column(name)
+    sound = graph("And", graph("GreaterOrEqual", values, least), graph("Less", values, np.inf))
+    return graph.upright(graph("Where", sound, values, np.nan))
 
 
 def _scores(graph: Graph, model: Model) -> str:
@@ -38,8 +40,10 @@ def _scores(graph: Graph, model: Model) -> str:
         constants, terms = linear.onnx_scores(graph, model)
     if (schema := model.task.schema).offset is not None:
         terms.append(_special(graph, schema.offset, np.finfo(np.float64).min))
-    shape = graph("Concat", graph("Shape", schema.columns[0].name), [len(constants)], axis=0)
-    return reduce(partial(graph, "Add"), terms, graph("Expand", constants, shape))
+    if terms:
+        return reduce(partial(graph, "Add"), terms[1:], graph("Add", constants, terms[0]))
+    shape = graph("Concat", graph("Shape", graph.column(schema.columns[0].name)), [len(constants)], axis=0)
+    return graph("Expand", constants, shape)
 
 
 def _add_values(graph: Graph, model: Model, scores: str) -> None:
@@ -66,7 +70,7 @@ def _add_classes(graph: Graph, model: Model, scores: str) -> None:
         chosen = graph("ArgMax", shares, axis=1, keepdims=0)
     name = "class"
     if (offset := model.task.schema.offset) is not None:  # no label stands for NaN, so such a row ends the run
-        chosen = graph("Where", graph("Less", graph("Abs", offset), np.inf), chosen, len(classes))
+        chosen = graph("Where", graph("Less", graph("Abs", graph.column(offset)), np.inf), chosen, len(classes))
         name = f"class (needs a finite offset in {offset})"
     labels = np.array(classes.tolist(), object if classes.dtype.kind in "OU" else None)
     graph.output("prediction", graph("Gather", labels, chosen, name=name), labels.dtype)
@@ -74,15 +78,24 @@ def _add_classes(graph: Graph, model: Model, scores: str) -> None:
         graph.output("probabilities", shares, np.float64, len(classes))
 
 
-def to_onnx(model: Model) -> bytes:
-    schema = model.task.schema
+def _with_inputs(schema: Schema, matrix: bool) -> Graph:
     kinds = {column.name: column.kind for column in schema.columns}
     kinds |= {name: "number" for name in (schema.exposure, schema.offset) if name is not None}
     graph = Graph(kinds)
+    if matrix and schema.categories:
+        name = schema.columns[schema.categories[0]].name
+        raise ExportError(f"A matrix holds numbers only, and column {name!r} is a category. Leave out matrix.")
+    if matrix:
+        graph.matrix_input(schema.names)
+        return graph
     for name in filter(kinds.__contains__, schema.names):
-        graph.input(
-            name, TensorProto.STRING if kinds[name] == "category" else TensorProto.DOUBLE, _MEANINGS[kinds[name]]
-        )
+        kind = TensorProto.STRING if kinds[name] == "category" else TensorProto.DOUBLE
+        graph.input(name, kind, _MEANINGS[kinds[name]])
+    return graph
+
+
+def to_onnx(model: Model, matrix: bool = False) -> bytes:
+    graph = _with_inputs(model.task.schema, matrix)
     (_add_values if model.task.classes is None else _add_classes)(graph, model, _scores(graph, model))
     try:
         return graph.model.SerializeToString()

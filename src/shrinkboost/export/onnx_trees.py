@@ -20,7 +20,7 @@ _SPARE_LEAVES = 2
 
 
 def _features(graph: Graph, model: BoostedModel) -> str:
-    """Their values, (rows, features), with NaN for a blank."""
+    """Their values and then the negatives of those, (rows, 2 * features), with NaN for a blank."""
     columns = model.task.schema.columns
     read = {column for feature in model.features for column in feature.columns}
     cells: dict[int | Pair, str] = {index: graph.cells(columns[index]) for index in sorted(read)}
@@ -33,11 +33,29 @@ def _features(graph: Graph, model: BoostedModel) -> str:
             keys = graph("Add", graph("Mul", cells[pair.columns[0]], np.int64(1 << 32)), cells[pair.columns[1]])
             cells[pair] = graph.lookup(keys, np.arange(len(pair.keys)) + FIRST_LEVEL, keys_int64s=pair.keys)
         values.append(graph("Gather", np.where(feature.codes, feature.codes, np.nan), cells[feature.source]))
-    return graph.side_by_side(values)
+    matrix = graph.side_by_side(values)
+    return graph("Concat", matrix, graph("Neg", matrix), axis=1)
+
+
+def _nan_always_right(grove: Grove, features: int) -> Grove:
+    """A split that sends blanks left is mirrored, onto its feature's negative.
+
+    The test `value <= threshold` then serves alone, which spares onnxruntime a second one for NaN at every split.
+    """
+    kept, threshold = grove.blank_right, grove.threshold
+    with np.errstate(over="ignore"):
+        mirrored = np.where(threshold == -np.inf, np.inf, np.nextafter(-threshold, -np.inf))
+    return replace(
+        grove,
+        feature=np.where(kept, grove.feature, grove.feature + features),
+        threshold=np.where(kept, threshold, np.where(threshold == np.inf, np.nan, mirrored)),
+        blank_right=np.ones_like(kept),
+        children=np.where(kept[:, None], grove.children, grove.children[:, ::-1]),
+    )
 
 
 def _ensemble(graph: Graph, features: str, grove: Grove, targets: NDArray[np.int64]) -> str:
-    """Adds each leaf's one value to its target. The test is `value <= threshold`, which fails for NaN."""
+    """Adds each leaf's one value to its target."""
     is_leaf = grove.children < 0
     numbers = np.where(is_leaf, ~grove.children + _SPARE_LEAVES, grove.children)
     return graph(
@@ -47,8 +65,7 @@ def _ensemble(graph: Graph, features: str, grove: Grove, targets: NDArray[np.int
         tree_roots=grove.roots,
         nodes_featureids=grove.feature,
         nodes_modes=np.zeros(len(grove.feature), np.uint8),
-        nodes_splits=np.where(grove.threshold == -np.inf, np.nan, grove.threshold),
-        nodes_missing_value_tracks_true=~grove.blank_right,
+        nodes_splits=grove.threshold,
         nodes_truenodeids=numbers[:, 0],
         nodes_trueleafs=is_leaf[:, 0],
         nodes_falsenodeids=numbers[:, 1],
@@ -74,6 +91,7 @@ def onnx_scores(graph: Graph, model: BoostedModel) -> tuple[NDArray, list[str]]:
     forest, constants, terms = groves(model, _WIDE_TREES), constant_scores(model), []
     features = _features(graph, model) if forest else ""
     for grove in forest:
-        term, after = _sum(graph, features, grove), len(constants) - grove.first_output - len(grove.values)
+        term = _sum(graph, features, _nan_always_right(grove, len(model.features)))
+        after = len(constants) - grove.first_output - len(grove.values)
         terms.append(graph("Pad", term, [0, grove.first_output, 0, after]) if grove.first_output or after else term)
     return constants, terms

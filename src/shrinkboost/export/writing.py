@@ -30,22 +30,24 @@ def _refuse_unfit(task: Task) -> None:
         )
 
 
-def _onnx(model: Model) -> bytes:
+def _onnx(model: Model, matrix: bool) -> bytes:
     if importlib.util.find_spec("onnx") is None:
         raise ExportError('ONNX export needs the onnx package. In shrinkboost\'s folder, run: pip install ".[onnx]"')
     from shrinkboost.export.onnx import to_onnx
 
-    return to_onnx(model)
+    return to_onnx(model, matrix)
 
 
-def _content(model: Model, path: Path, options: dict) -> bytes:
+def _content(model: Model, path: Path, options: dict, matrix: bool) -> bytes:
     match path.suffix.lower():
+        case ".sql" if matrix:
+            raise ExportError("matrix applies to ONNX alone. Leave it out, or export to a .onnx file.")
         case ".sql":
             return to_sql(model, **options).encode()
         case ".onnx" if options:
             raise ExportError(f"{next(iter(options))} applies to SQL alone. Leave it out, or export to a .sql file.")
         case ".onnx":
-            return _onnx(model)
+            return _onnx(model, matrix)
     raise ExportError(f"The name {path.name!r} does not tell the format. End it in .onnx or .sql.")
 
 
@@ -55,12 +57,13 @@ def export_model(
     dialect: str | None = None,
     table: str | Sequence[str] | None = None,
     keep: str | Sequence[str] | None = None,
+    matrix: bool = False,
 ) -> None:
     _refuse_unfit(model.task)
     given = {"dialect": dialect, "table": table, "keep": [keep] if isinstance(keep, str) else keep}
     options = {name: value for name, value in given.items() if value is not None}
     try:
-        content = _content(model, Path(path), options)
+        content = _content(model, Path(path), options, matrix)
     except UnicodeEncodeError as error:
         near = error.object[max(error.start - 20, 0) : error.end + 20]
         raise ExportError(f"A name or a level is not valid Unicode, near {near!a}. Mend it and fit again.") from error
