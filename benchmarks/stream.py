@@ -1,9 +1,7 @@
-"""Streaming models beside their peers.
+"""The accuracy and the memory of streaming fits. Their speed is in streaming.py.
 
-python benchmarks/stream.py speed             partial_fit against scikit-learn's
-python benchmarks/stream.py files FOLDER      file to model against Vowpal Wabbit; writes about 1.3 GB in FOLDER
-python benchmarks/stream.py memory FOLDER     peak memory for 2M and 20M rows; writes about 1.5 GB in FOLDER
 python benchmarks/stream.py accuracy FOLDER   test loss against a batch model, on the sets in FOLDER/index.json
+python benchmarks/stream.py memory FOLDER     peak memory for 2M and 20M rows; writes about 1.5 GB in FOLDER
 """
 
 import json
@@ -13,12 +11,10 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from sklearn import linear_model, metrics
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -26,111 +22,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from shrinkboost import StreamClassifier, StreamRegressor
-from shrinkboost.data import svmlight
 from shrinkboost.data.values import level_name
 
-ROWS = 500_000
-SHAPES = {"dense 50": 50, "40 of 2^18": 2**18, "40 of 2^20": 2**20}
-PLAIN = {"learning_rate": 0.03, "schedule": "constant", "scale": False, "average": False}
 STREAM = [sys.executable, "-m", "shrinkboost", "stream"]
 POWERS = {"regression": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
-
-
-def synthetic(columns, rows=ROWS, even=False):
-    """Sparse columns occur as words do, by Zipf's law, or all equally often if `even`."""
-    random = np.random.default_rng(0)
-    if columns == 50:
-        X = random.standard_normal((rows, columns)) / columns**0.5
-    else:
-        draws = random.random(rows * 40)
-        places = (draws * columns if even else columns**draws).astype(np.int64) * 2654435761 % columns
-        parts = random.standard_normal(rows * 40) / 40**0.5, places.astype(np.int32), np.arange(rows + 1) * 40
-        X = sparse.csr_matrix(parts, shape=(rows, columns))
-        X.sum_duplicates()
-    return X, (random.logistic(size=rows) < 3 * (X @ random.standard_normal(columns))).astype(int)
-
-
-def seconds(call, repeats):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return min(times)
-
-
-def speed():
-    """Each time includes reading the weights. scikit-learn's eight rates are taken as eight times its one."""
-    print("input | batch | scikit-learn, one rate | default, eight rates | ratio to eight | plain, one rate | ratio")
-    peer = {"loss": "log_loss", "penalty": None, "shuffle": False, "learning_rate": "constant", "eta0": 0.03}
-    makers = (lambda: linear_model.SGDClassifier(**peer), StreamClassifier, lambda: StreamClassifier(**PLAIN))
-    for name, columns, even in [*((*shape, False) for shape in SHAPES.items()), ("40 of 2^20, even", 2**20, True)]:
-        X, y = synthetic(columns, even=even)
-        for size in (100, 100_000):
-            batches = [(X[i : i + size], y[i : i + size]) for i in range(0, ROWS, size)]
-
-            def run(make, batches=batches):
-                model = make().partial_fit(*batches[0], classes=[0, 1])
-                for batch in batches[1:]:
-                    model.partial_fit(*batch)
-                return model.coef_
-
-            for make in makers:
-                run(make, batches[:1])
-            theirs, default, plain = (seconds(lambda make=make: run(make), 1 if size == 100 else 5) for make in makers)
-            ratios = f"{default:.3f} | {8 * theirs / default:.1f}x | {plain:.3f} | {theirs / plain:.1f}x"
-            print(f"{name} | {size:,} | {theirs:.3f} | {ratios}", flush=True)
-
-
-def write_rows(X, y, ours, theirs):
-    """The same rows, to six decimals: as CSV or svmlight, and in Vowpal Wabbit's format."""
-    matrix = sparse.csr_matrix(X)
-    cells = pl.DataFrame(
-        {"row": np.repeat(np.arange(len(y)), np.diff(matrix.indptr)), "at": matrix.indices, "x": matrix.data.round(6)}
-    )
-    pairs = cells.group_by("row", maintain_order=True).agg(pl.format("{}:{}", "at", "x").str.join(" ").alias("x"))
-    lines = pairs.with_columns(y=2 * y - 1)
-    lines.select(pl.format("{} | {}", "y", "x")).write_csv(theirs, include_header=False)
-    if sparse.issparse(X):
-        lines.select(pl.format("{} {}", "y", "x")).write_csv(ours, include_header=False)
-    else:
-        pl.DataFrame(X.round(6)).with_columns(y=y).write_csv(ours)
-
-
-def files(folder):
-    """From file to saved model: first as calls within this process, then as whole commands."""
-    from vowpalwabbit import Workspace
-
-    print("input | calls: Vowpal Wabbit | shrinkboost | ratio | commands: Vowpal Wabbit | shrinkboost | ratio")
-    for name, columns in SHAPES.items():
-        ours, theirs = Path(folder, f"{columns}.{'csv' if columns == 50 else 'svm'}"), Path(folder, f"{columns}.vw")
-        if not ours.exists():
-            write_rows(*synthetic(columns), ours, theirs)
-        target, model, bits = (
-            None if svmlight.is_svmlight(ours) else "y",
-            Path(folder, "model"),
-            columns.bit_length() - 1,
-        )
-        flags = [
-            "-d",
-            str(theirs),
-            "-f",
-            str(model),
-            "--loss_function",
-            "logistic",
-            "--quiet",
-            "-b",
-            str(max(18, bits)),
-        ]
-        one_pass = [ours, *(["--target", target] if target else []), "-o", model, "--max-iter", "1", "--no-shuffle"]
-        calls = (
-            lambda: Workspace(arg_list=flags).finish(),  # noqa: B023
-            lambda: StreamClassifier(max_iter=1, shuffle=False).fit(ours, target).save(model),  # noqa: B023
-            partial(subprocess.check_output, [sys.executable, "-m", "vowpalwabbit", *flags]),
-            partial(subprocess.check_output, [*STREAM, *one_pass]),
-        )
-        times = np.reshape([seconds(call, 3) for call in calls], (2, 2))
-        print(name, *(f"{slow:.2f} | {fast:.2f} | {slow / fast:.1f}x" for slow, fast in times), sep=" | ", flush=True)
 
 
 def memory(folder):
@@ -220,4 +115,4 @@ def accuracy(folder, seed=0):
 
 
 if __name__ == "__main__":
-    {"speed": speed, "files": files, "memory": memory, "accuracy": accuracy}[sys.argv[1]](*sys.argv[2:])
+    {"memory": memory, "accuracy": accuracy}[sys.argv[1]](*sys.argv[2:])
