@@ -16,6 +16,7 @@ from shrinkboost.data.files.inputs import Input, Scratch, expand
 from shrinkboost.data.values import EXACT_INTEGERS
 from shrinkboost.errors import DataError
 from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.lanes import count_true, load
 from shrinkboost.machine.pointers import Pointer, at
 
 MAX_COLUMNS = 1 << 26
@@ -34,6 +35,16 @@ def _word_end(text: Pointer, i: int) -> int:
     while text[i] > _SPACE:
         i += 1
     return i
+
+
+@kernel
+def _count(block: NDArray) -> tuple[int, int]:
+    """The most lines and pairs that the block can hold."""
+    text, lines, pairs = at(block, 0), 0, 0
+    for i in range(0, len(block) - 63, 64):
+        run = load(text, i, 64)
+        lines, pairs = lines + count_true(run == _NEWLINE), pairs + count_true(run == _COLON)
+    return lines + len(block) % 64, pairs + len(block) % 64
 
 
 @kernel
@@ -78,7 +89,7 @@ def _parse(block: NDArray, numbers: NDArray, starts: NDArray, columns: NDArray, 
 def _parsed(block: bytes) -> tuple[tuple[NDArray, NDArray, NDArray], NDArray, str | None]:
     """A CSR matrix's parts, and the labels. At a fault, the labels of the rows before it, and its text."""
     text = np.frombuffer(block, np.uint8)
-    lines, pairs = np.count_nonzero(text == _NEWLINE), np.count_nonzero(text == _COLON)
+    lines, pairs = _count(text)
     numbers, starts, columns = np.empty(pairs + lines), np.zeros(lines + 1, np.int32), np.empty(pairs, np.int32)
     rows, unusual, fault = _parse(text, numbers, starts, columns, left := np.empty((len(numbers), 3), np.int64))
     for place, position, row in left[:unusual].tolist():

@@ -17,6 +17,7 @@ from shrinkboost.losses.loss import Loss
 from shrinkboost.settings.stream import StreamSettings
 
 _SAMPLE, _FEW_ROWS, _FEW_WORDS = 1000, 20, 4
+_RESPELLINGS = 1000  # a margin for a batch's levels that prove to be one, such as 7 and "7"
 
 
 def _is_free_text(values: Values) -> bool:
@@ -28,11 +29,18 @@ def _is_free_text(values: Values) -> bool:
     return bool(np.mean([len(level_name(labels.levels[place]).split()) for place in used]) >= _FEW_WORDS)
 
 
+def _unlisted(values: Values) -> Values:
+    """Very many levels as blanks, which spares sorting names that would be thrown away."""
+    many = isinstance(values, Labels) and values.kind == "category" and len(values.levels) > _SAMPLE
+    return Labels(np.full(len(values.blanks()), -1), []) if many else values
+
+
 def first_task(settings: StreamSettings, given: Given) -> Task:
     """With no levels yet: `grown` adds them."""
     table, roles = given.table, settings.roles()
     text = {table.names[table.position(key, "named in text_features")] for key in settings.text_features or ()}
-    task = Task.infer(given, replace(roles, categorical=[*roles.categorical, *text]), settings.chosen_loss())
+    unlisted = replace(given, table=replace(table, column=lambda i: _unlisted(table.column(i))))
+    task = Task.infer(unlisted, replace(roles, categorical=[*roles.categorical, *text]), settings.chosen_loss())
     if not task.schema.categories:
         return task
     declared = {table.names[table.position(key, "a category")] for key in roles.categorical}
@@ -47,16 +55,22 @@ def first_task(settings: StreamSettings, given: Given) -> Task:
     return replace(task, schema=replace(task.schema, columns=tuple(map(emptied, task.schema.columns))))
 
 
+def _arrivals(codes: NDArray) -> list[int]:
+    """The distinct codes of levels, in the order in which they first occur."""
+    firsts = np.full(int(codes.max(initial=0)) + 2, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return codes[np.sort(firsts[:-1][firsts[:-1] < len(codes)])].tolist()
+
+
 def _with_levels(column: Column, values: Values, settings: StreamSettings) -> Column:
     """The first levels to arrive take the room that is left. Each batch's are sorted."""
-    labels = values.as_labels()
+    labels, room = values.as_labels(), settings.max_levels - len(column.levels)
+    if len(labels.levels) > (enough := settings.max_levels + _RESPELLINGS):
+        earliest = [labels.levels[code] for code in _arrivals(labels.codes)[:enough]]
+        labels = Labels(np.arange(len(earliest)), earliest)
     if not len(unseen := labels.codes[column.read(labels) == UNSEEN]):
         return column
-    arrivals = unseen[np.sort(np.unique(unseen, return_index=True)[1])].tolist()
-    new, room = (
-        list(dict.fromkeys(level_name(labels.levels[code]) for code in arrivals)),
-        settings.max_levels - len(column.levels),
-    )
+    new = list(dict.fromkeys(level_name(labels.levels[code]) for code in _arrivals(unseen)))
     return replace(column, levels=(*column.levels, *sorted(new[:room])), buckets=settings.hash_size * (len(new) > room))
 
 
