@@ -20,6 +20,8 @@ from shrinkboost.sgd.scaling import LANES, LINE, Entries, Scales, entries_in, pr
 
 BUCKETS = 32  # rows take turns among them, for the errors of paired differences
 AHEAD = 96  # entries between a prefetch and its use
+_FAR = 256  # the same for what another core has written
+_FEW_OUTPUTS = 32  # with more, a slot's lines are taken together, in the order in which they lie
 _MASS_UNIT = 1e-6  # keeps lags within float32 from the first row to the trillionth
 
 
@@ -94,11 +96,33 @@ def _dot(lines: Pointer, width: int, entries: Entries, first: int, end: int) -> 
 
 
 @inlined
-def _step(lines: Pointer, width: int, entries: Entries, first: int, end: int, step: Lanes) -> None:
-    for i in range(first, end):
-        prefetch(lines, entries.slot[i + AHEAD] * width)
-        line = at(lines, entries.slot[i] * width)
-        store(line, 0, fused(entries.direction[i], step, load(line, 0, LINE)))
+def _add_lines(target: Pointer, factor: float, source: Pointer, width: int) -> None:
+    for k in range(0, width, LINE):
+        store(target, k, fused(factor, load(source, k, LINE), load(target, k, LINE)))
+
+
+@inlined
+def _dots(lines: Pointer, width: int, entries: Entries, first: int, end: int, sums: Pointer) -> None:
+    many = width > _FEW_OUTPUTS * LINE
+    for k in range(0, width, LINE):
+        store(sums, k, _dot(at(lines, k), width, entries, first, first if many else end))
+    for i in range(first, end if many else first):
+        _add_lines(sums, entries.value[i], at(lines, entries.slot[i] * width), width)
+
+
+@inlined
+def _step(lines: Pointer, width: int, entries: Entries, first: int, end: int, steps: Pointer) -> None:
+    if width > _FEW_OUTPUTS * LINE:
+        for i in range(first, end):
+            prefetch(lines, entries.slot[i + AHEAD] * width)
+            _add_lines(at(lines, entries.slot[i] * width), entries.direction[i], steps, width)
+        return
+    for k in range(0, width, LINE):
+        step, own = load(steps, k, LINE), at(lines, k)
+        for i in range(first, end):
+            prefetch(own, entries.slot[i + AHEAD] * width)
+            line = at(own, entries.slot[i] * width)
+            store(line, 0, fused(entries.direction[i], step, load(line, 0, LINE)))
 
 
 @inlined
@@ -148,11 +172,11 @@ def _shrink(lines: NDArray, entries: Entries, done: int, end: int) -> int:
 
 
 @inlined
-def _score(job: Job, row: int, weights: Weights, entries: Entries, member: int, unlag: float) -> None:
-    halves, offsets, outputs = scratch(LINE, np.float32), job.rows[6], len(weights.start)
+def _score(job: Job, row: int, weights: Weights, entries: Entries, member: int, unlag: float, sums: Pointer) -> None:
+    offsets, outputs = job.rows[6], len(weights.start)
+    _dots(at(weights.lines, 0), outputs * LINE, entries, entries.ends[member], entries.ends[member + 1], sums)
     for k in range(outputs):
-        lines = at(weights.lines, k * LINE)
-        store(halves, 0, _dot(lines, outputs * LINE, entries, entries.ends[member], entries.ends[member + 1]))
+        halves = at(sums, k * LINE)
         moving = convert(load(halves, 0, LANES), np.float64)
         moving += weights.start[k] + (offsets[row] if len(offsets) else 0.0)
         averaged = moving - convert(load(halves, LANES, LANES), np.float64) * unlag
@@ -204,19 +228,23 @@ def _learn(
         lagging = mass(updates) if rule.averaged else 0.0
         updates += learning
         pace = (exp(-rule.power * log(max(updates, 1.0))) if rule.power else 1.0) / (last - first)
+        for i in range(entries.ends[first] + _FAR, entries.ends[last] + _FAR, LINE):
+            prefetch(entries.slot, i + AHEAD)
+            prefetch(entries.value, i)
+            prefetch(entries.direction, i)
         for member in range(first, last):
             shrunk = _shrink(weights.lines, entries, shrunk, entries.ends[member + 1])
-            _score(job, lead + member, weights, entries, member, 1 / lagging if lagging else 0.0)
+            steps = at(job.steps, (member - first) * width)  # which first holds the sums
+            _score(job, lead + member, weights, entries, member, 1 / lagging if lagging else 0.0, steps)
             if learning and entries.reach[member] >= 0:
-                reach, steps = entries.reach[member] * np.float64(last - first), at(job.steps, (member - first) * width)
+                reach = entries.reach[member] * np.float64(last - first)
                 _plan_step(job, lead + member, weights, rule, tally, pace, reach, lagging, steps)
         for member in range(first, last if learning else first):
             if not entries.reach[member] >= 0:
                 tally.passed_over[0] += 1
                 continue
-            for k in range(0, width, LINE):
-                step = load(job.steps, (member - first) * width + k, LINE)
-                _step(at(weights.lines, k), width, entries, entries.ends[member], entries.ends[member + 1], step)
+            steps = at(job.steps, (member - first) * width)
+            _step(at(weights.lines, 0), width, entries, entries.ends[member], entries.ends[member + 1], steps)
             if rule.l1 or rule.l2:
                 _penalise(
                     weights, rule, scales, entries, member, pace * job.mean_weight, job.counted + lead + last, lagging
@@ -238,4 +266,6 @@ def sweep(crew: Crew, job: Job, scales: Scales, weights: Weights, rule: Rule, ta
         _learn(job, lead - job.chunk, min(job.chunk, rows - lead + job.chunk), entries, scales, weights, rule, tally)
     if crew[1] == crew[2] - 1:
         entries = entries_in(job.whole, job.real, turn)
+        for i in range(0, job.whole.shape[2] * crew[1], LINE):  # take the lines back from the other core, many at once
+            entries.slot[i], entries.value[i], entries.direction[i] = 0, 0, 0
         prepare(job.rows, lead, min(job.chunk, rows - lead), scales, at(job.raw, 0), entries, len(job.out) == 0)
