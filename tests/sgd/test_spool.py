@@ -16,8 +16,9 @@ def numbered(first, last):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
-@pytest.mark.parametrize("chunk_bytes", [20_000, 1 << 30])
-def test_each_row_comes_once_and_whole(monkeypatch, chunk_bytes, shuffled):
+@pytest.mark.parametrize(("chunk_bytes", "runs"), [(20_000, 64), (7000, 15), (1 << 30, 64)])
+def test_each_row_comes_once_and_whole(monkeypatch, chunk_bytes, runs, shuffled):
+    monkeypatch.setattr(spool, "_MOST_RUNS", runs)
     monkeypatch.setattr(spool, "CHUNK_BYTES", chunk_bytes)
     kept = spool.Spool(0, shuffled)
     for first in range(0, 6000, 150):

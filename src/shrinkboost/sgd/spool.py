@@ -1,7 +1,7 @@
 """Encoded rows, kept for many epochs and dealt out shuffled in bounded memory.
 
 Rows past one chunk go to a nameless temporary file, each chunk in the order of its rows' hashes. Any run of a chunk is
-then a random sample of it, so the same run of every chunk, joined, is a random sample of the whole file.
+then a random sample of it, so a window, which joins the same run of many chunks, is a random sample of the whole file.
 """
 
 import tempfile
@@ -12,11 +12,13 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkboost.atomic import scratch_folder
 from shrinkboost.machine.exact import derive_seed, draws
 from shrinkboost.sgd.batch import Batch, join
 
 CHUNK_BYTES = 32 << 20
 _PART_BYTES = 2 << 20  # learnt from at a time, while the shuffled copy is still in cache
+_MOST_RUNS = 64  # in a window, from chunks that are spread evenly over the file
 _KEYS = 1 << 32
 
 
@@ -69,7 +71,7 @@ class Spool:
         if self.shuffled:
             order = np.argsort(keys)
             batch, keys = batch.take(order), keys[order]
-        file = self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        file = self._file = self._file or tempfile.TemporaryFile(dir=scratch_folder())  # noqa: SIM115
         places = {}
         try:
             for name, array in (batch.arrays() | {"keys": keys}).items():
@@ -78,7 +80,7 @@ class Spool:
             file.flush()
         except OSError as error:
             remedy = "the rows wait there between epochs, so free some room or set TMPDIR"
-            raise OSError(error.errno, f"{error.strerror}; {remedy}", tempfile.gettempdir()) from error
+            raise OSError(error.errno, f"{error.strerror}; {remedy}", scratch_folder()) from error
         self._stored.append(_Stored(len(batch), places, batch.classes))
 
     def finish(self, classes: NDArray | None) -> None:
@@ -92,32 +94,37 @@ class Spool:
         if self._file:
             self._file.close()
 
-    def _window(self, number: int) -> tuple[Batch, NDArray]:
+    def _groups(self) -> list[list[_Stored]]:
+        """The chunks that share windows. A window of runs from all of very many would take too many small reads."""
+        step = -(-len(self._stored) // _MOST_RUNS) if self.shuffled else len(self._stored)
+        return [self._stored[first::step] for first in range(step)] or [[]]
+
+    def _window(self, group: list[_Stored], number: int) -> tuple[Batch, NDArray]:
         if self._whole:
             batch, keys = self._whole
             return batch.relabelled(self._classes), keys
         assert self._file
-        count = len(self._stored)
-        runs = [(each, each.rows * number // count, each.rows * (number + 1) // count) for each in self._stored]
-        runs = runs if self.shuffled else [(self._stored[number], 0, self._stored[number].rows)]
+        runs = [(each, each.rows * number // len(group), each.rows * (number + 1) // len(group)) for each in group]
         batches, all_keys = zip(*(each.read(self._file, first, last) for each, first, last in runs), strict=True)
         return join(batches).relabelled(self._classes), np.concatenate(all_keys)
 
     def lowest(self, share: float) -> Batch:
         """The rows that `parts` leaves out for this share."""
         found = []
-        for number in range(len(self._stored) or 1):
-            batch, keys = self._window(number)
-            found.append(batch.take(np.flatnonzero(keys < int(share * _KEYS))))
-            if self.shuffled and keys.min(initial=_KEYS - 1) >= int(share * _KEYS):
-                break
+        for group in self._groups():
+            for number in range(len(group) or 1):
+                batch, keys = self._window(group, number)
+                found.append(batch.take(np.flatnonzero(keys < int(share * _KEYS))))
+                if len(keys) and not len(found[-1]):
+                    break
         return join(found)
 
     def parts(self, epoch: int, left_out: float = 0.0, multiple: int = 1) -> Iterator[Batch]:
         """One epoch's rows, the same on each call. Within a window, all parts but the last are multiples of a size."""
-        random, windows = np.random.default_rng([self.seed, epoch]), np.arange(len(self._stored) or 1)
-        for number in (random.permutation(windows) if self.shuffled else windows).tolist():
-            batch, keys = self._window(number)
+        random = np.random.default_rng([self.seed, epoch])
+        windows = [(group, number) for group in self._groups() for number in range(len(group) or 1)]
+        for place in random.permutation(len(windows)) if self.shuffled else range(len(windows)):
+            batch, keys = self._window(*windows[place])
             rows = np.flatnonzero(keys >= int(left_out * _KEYS))
             if self.shuffled:
                 random.shuffle(rows)
