@@ -1,3 +1,4 @@
+import datetime
 import signal
 import subprocess
 import sys
@@ -122,3 +123,32 @@ def test_inputs_are_not_overwritten(tmp_path):
         ["-o", tmp_path / "m", "--checkpoint", tmp_path / "m"],
     ):
         assert run(data, "--target", "y", *flags).exit_code == 2
+
+
+def test_held_out_files_are_read_as_the_training_file_is(tmp_path):
+    """Only the training file shows that the month comes first."""
+    days = pl.date_range(datetime.date(2024, 1, 1), datetime.date(2024, 12, 31), eager=True)
+    frame = pl.DataFrame({"day": days.dt.strftime("%m/%d/%Y"), "y": np.arange(366.0)})
+    frame.write_csv(data := tmp_path / "a.csv")
+    frame.filter(days.dt.day() <= 12).write_csv(held := tmp_path / "b.csv")
+    assert StreamRegressor().fit(data, "y", X_val=held).path_.best.loss < 1
+    result = run(data, "--target", "y", "-o", tmp_path / "a.sb", "--validation", held)
+    assert "judged by the validation rows" in result.output
+    assert load(tmp_path / "a.sb").path_.best.loss < 1
+
+
+@pytest.mark.parametrize("flag", ["--test", "--validation"])
+def test_a_held_out_file_that_lacks_a_column_is_refused_before_the_fit(tmp_path, flag):
+    table(100).write_csv(data := tmp_path / "a.csv")
+    table(100).drop("k").write_csv(held := tmp_path / "b.csv")
+    assert "'k'" in run(data, "--target", "y", "-o", tmp_path / "a.sb", flag, held).stderr
+    assert not (tmp_path / "a.sb").exists()
+
+
+@pytest.mark.parametrize("tested", [False, True])
+def test_a_report_is_written(tmp_path, tested):
+    table(900)[:600].write_csv(data := tmp_path / "a.csv")
+    table(900)[600:].write_csv(held := tmp_path / "b.csv")
+    run(data, "--target", "y", "-o", tmp_path / "a.sb", "--report", tmp_path / "a.html", *["--test", held] * tested)
+    assert "Streaming linear model" in (page := (tmp_path / "a.html").read_text())
+    assert ("300 test rows" in page) == tested

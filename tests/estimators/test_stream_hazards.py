@@ -82,7 +82,7 @@ def test_a_sorted_stream_warns_once(kind):
     X, scores = linear_rows(3000)
     y = labels(scores) if kind is StreamClassifier else noisy(scores)
     with pytest.warns(ShrinkboostWarning, match="look sorted") as caught:
-        in_batches(kind(), X[np.argsort(y)], np.sort(y), 50)
+        in_batches(kind(), X[np.argsort(y)], np.sort(y), 50).predict(X)
     assert len(caught) == 1
 
 

@@ -1,7 +1,9 @@
 """`shrinkboost stream`."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -17,19 +19,29 @@ from shrinkboost.cli.scaling import check_checkpoint, connect, scheduler_flag
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
+from shrinkboost.data.schema import Schema
 from shrinkboost.data.values import Numbers
 from shrinkboost.errors import DataError, counted
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.storage import save_model
-from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
+from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings
 from shrinkboost.sgd.guard import looks_sorted
 from shrinkboost.training.stream_fit import fit_stream
-from shrinkboost.training.stream_sources import source_of
+from shrinkboost.training.stream_sources import Source, source_of
 
 INTERRUPTED = 130
 
 
-def _telling_sample(first: Given, batches: Callable[[], Iterator[Given]]) -> Given:
+def _targets(file: DataFile, target: str | None, weight: str | None) -> Iterator[Given]:
+    """A new pass, which converts no more columns than it must."""
+    if target is None:
+        yield from source_of(file, None, None, file.options.n_jobs).batches
+        return
+    for table in file.batches(only=list(filter(None, (target, weight)))):
+        yield Given.gather(table, target, weight)
+
+
+def _telling_sample(first: Given, batches: Iterator[Given]) -> Given:
     """A target that shows whether to classify. The opening rows of a sorted file do not, so it is searched."""
     if not isinstance(first.y, Numbers):
         return first
@@ -37,28 +49,66 @@ def _telling_sample(first: Given, batches: Callable[[], Iterator[Given]]) -> Giv
     found = np.unique(y)
     if len(found) > 2 or (len(found) == 2 and not looks_sorted(y, np.zeros(6))):
         return first
-    for given in batches():
+    for given in batches:
         found = np.union1d(found, given.y.take(given.counted & ~given.y.blanks()).values)  # type: ignore[union-attr]
         if len(found) > 2:
             break
     return Given(replace(first.table, rows=len(found)), Numbers(found, first.y.kind), first.y_name, None)
 
 
-def _report_test(model: LinearModel, file: DataFile, target: str | None, weight: str | None) -> None:
-    schema, loss, losses, weights = model.task.schema, model.task.loss, 0.0, 0.0
-    if svmlight.is_svmlight(file.path):
-        width = len(schema.names)
-        batches = (Given.gather(X[:, :width], y) for X, y in svmlight.batches(file.path, width))
-    else:
-        batches = (Given.gather(table, target, weight) for table in file.batches(schema=schema))
+def _batches_for(schema: Schema, file: DataFile, target: str | None, weight: str | None) -> Iterator[Given]:
+    if not svmlight.is_svmlight(file.path):
+        return (Given.gather(table, target, weight) for table in file.batches(schema=schema))
+    width = len(schema.names)
+    return (Given.gather(X[:, :width], y) for X, y in svmlight.batches(file.path, width))
+
+
+def _whole(file: DataFile, target: str | None, weight: str | None, schema: Schema) -> Given:
+    if not svmlight.is_svmlight(file.path):
+        return Given.gather(file.table(schema), target, weight)
+    return Given.gather(file.table(schema), np.concatenate([y for _, y in svmlight.batches(file.path)]))
+
+
+def _check_columns(schema: Schema, batches: Iterator[Given]) -> None:
+    """Now, and not after a long fit."""
+    for given in itertools.islice(batches, 1):
+        schema.read(given.table, schema.locate(given.table))
+
+
+def _test_loss(model: LinearModel, batches: Iterator[Given]) -> float:
+    loss, losses, weights = model.task.loss, 0.0, 0.0
     for given in batches:
         if given.counted.any():
             rows, scores = model.scored(given)
             losses += rows.weighted(loss.row_losses(rows.y, scores)).sum()
             weights += rows.weighted(np.ones(len(rows))).sum()
     if not weights:
-        raise DataError(f"{file.path} has no rows to score.")
-    click.echo(f"On the test file, {loss.metric} is {losses / weights:.6g}.")
+        raise DataError("The test file has no rows to score.")
+    return losses / weights
+
+
+def _write_report(model: LinearModel, path: str, test: Given | None, target: str | None) -> None:
+    from shrinkboost.explain.judging import Trial, saved_checks
+    from shrinkboost.report.page import Report  # which imports matplotlib
+
+    made = Report.of_trial(Trial.of(model, test, None)) if test else Report(model, saved_checks(model))
+    replace(made, target=target).write(path)
+    click.echo(f"Wrote the report to {path}.")
+
+
+def _opened(file: DataFile, target: str | None, weight: str | None, flags: dict[str, Any]) -> tuple[Source, Given, Any]:
+    """The batches, the first of them, and the settings that the flags and the target call for."""
+    if not svmlight.is_svmlight(file.path):
+        if target is None:
+            raise click.UsageError("Missing option '--target'.")
+        print_notes(file)
+    source = source_of(file, target, weight, flags["n_jobs"])
+    batches = iter(source.batches)
+    if (first := next(batches, None)) is None:
+        raise DataError(f"{file.path} has 0 rows, so there is nothing to learn from.")
+    sample = first if flags["loss"] else _telling_sample(first, _targets(file, target, weight))
+    settings = settings_for(sample, flags, StreamRegressorSettings, StreamClassifierSettings)
+    return replace(source, batches=itertools.chain([first], batches)), first, settings
 
 
 @click.command()
@@ -66,7 +116,11 @@ def _report_test(model: LinearModel, file: DataFile, target: str | None, weight:
 @click.option("--target", metavar="COLUMN", help="The column to predict. An svmlight file needs none.")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
 @click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@click.option(
+    "--validation", metavar="FILE", help="Rows that judge the rate and the epochs, in place of held-out ones."
+)
 @click.option("--test", metavar="FILE", help="Rows to score the finished model on. They play no part in the fit.")
+@click.option("--report", metavar="FILE", type=click.Path(dir_okay=False), help="Where to write an HTML report.")
 @scheduler_flag
 @setting_flags(StreamRegressorSettings, StreamClassifierSettings)
 @reading_flags
@@ -75,40 +129,34 @@ def stream(
     target: str | None,
     output: str,
     weight: str | None,
+    validation: str | None,
     test: str | None,
+    report: str | None,
     scheduler: str | None,
     reading: Reading,
     **flags: Any,
 ) -> None:
     """Fit a linear model to the file DATA, however large, and save the model."""
-    file, tested = reading(data), reading(test) if test else None
-    inputs = [path for each in (file, tested) if each for path in each.paths()]
+    file, (validating, tested) = reading(data), (reading(path) if path else None for path in (validation, test))
+    inputs = [path for each in (file, validating, tested) if each for path in each.paths()]
     check_output(output, *inputs)
-    check_checkpoint(flags["checkpoint"], inputs, [output])
-    if not svmlight.is_svmlight(data):
-        if target is None:
-            raise click.UsageError("Missing option '--target'.")
-        print_notes(file)
-
-    source = source_of(file, target, weight, flags["n_jobs"])
-    batches = iter(source.batches)
-    if (first := next(batches, None)) is None:
-        raise DataError(f"{data} has 0 rows, so there is nothing to learn from.")
-    sample = (
-        first
-        if flags["loss"]
-        else _telling_sample(first, lambda: iter(source_of(file, target, weight, flags["n_jobs"]).batches))
-    )
-    settings: StreamSettings = settings_for(sample, flags, StreamRegressorSettings, StreamClassifierSettings)
+    check_output(report, *inputs)
+    check_checkpoint(flags["checkpoint"], inputs, [output, report])
+    if report and os.path.realpath(report) == os.path.realpath(output):
+        raise click.UsageError("The report would replace the model. Give each its own name.")
+    source, first, settings = _opened(file, target, weight, flags)
+    if tested:
+        schema = Schema.infer(first.table, settings.roles())
+        _check_columns(schema, _batches_for(schema, tested, target, weight))
+    held_out = functools.partial(_whole, validating, target, weight) if validating else None
     with ExitStack() as stack:
-        source = replace(source, batches=itertools.chain([first], batches))
         if scheduler:
             connect(stack, scheduler)
             from shrinkboost.training.partitions import of_parquet
 
             source = replace(source, partitions=of_parquet(file, target, weight))
         watch = stack.enter_context(watching())
-        fitted = fit_stream(settings, source, None, watch)
+        fitted = fit_stream(settings, source, held_out, watch)
         model = fitted.model()
         save_model(replace(model, state=fitted.contents()), output)
 
@@ -120,4 +168,7 @@ def stream(
         raise click.exceptions.Exit(INTERRUPTED)
     discard(settings.checkpoint)
     if tested:
-        _report_test(model, tested, target, weight)
+        loss = _test_loss(model, _batches_for(model.task.schema, tested, target, weight))
+        click.echo(f"On the test file, {model.task.loss.metric} is {loss:.6g}.")
+    if report:
+        _write_report(model, report, _whole(tested, target, weight, model.task.schema) if tested else None, target)

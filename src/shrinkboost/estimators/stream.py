@@ -1,5 +1,6 @@
 """The streaming estimators."""
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -33,6 +34,12 @@ class Streaming(Estimator, StreamSettings):
             return source_of(X, y, sample_weight, self.n_jobs, self.read_as_text)
         return Source([self._gather(opened(X, self.read_as_text, self.n_jobs), y, sample_weight)], whole=True)
 
+    def _validation(self, y: Any, X_val: Any, *targets: Any) -> Any:
+        if X_val is None:
+            return validation_rows(y, None, *targets)
+        X_val = opened(X_val, self.read_as_text, self.n_jobs)
+        return lambda schema: validation_rows(y, as_table(X_val, schema), *targets)
+
     def fit(
         self,
         X: Any,
@@ -50,17 +57,20 @@ class Streaming(Estimator, StreamSettings):
         Given `X_val`, those rows judge the rate and the epochs, and none of X is held out.
         """
         self.check()
-        validation = validation_rows(y, X_val, y_val, sample_weight_val, sample_weight)
+        validation = self._validation(y, X_val, y_val, sample_weight_val, sample_weight)
         self._learnt = fit_stream(self, self._source(X, y, sample_weight), validation)
         discard(self.checkpoint)
         return self
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        learnt = vars(self).get("_learnt")
-        stream = Stream.from_model(learnt) if isinstance(learnt, LinearModel) else learnt or Stream(self)
-        own = vars(self)
-        if any(own[name] is not value for name, value in vars(stream.settings).items()):
+        stream = (own := vars(self)).get("_learnt")
+        if not isinstance(stream, Stream):
+            stream = Stream.from_model(stream) if stream else Stream(self)
+        settings = vars(stream.settings)
+        if any(map(operator.is_not, map(own.__getitem__, settings), settings.values())):
             stream.adopt(self)
+        if sample_weight is None and stream.backlog and stream.backlog.add(X, y, classes):
+            return self
         X = opened(X, self.read_as_text, self.n_jobs)
         stream.take(
             self._gather(as_table(X, stream.encoder.task.schema if stream.encoder else None), y, sample_weight), classes
@@ -73,7 +83,7 @@ class Streaming(Estimator, StreamSettings):
         self, X: Any, y: Any, sample_weight: Any, rates: Any, metric: Any, X_val: Any, y_val: Any
     ) -> RatePath:
         self.check()
-        validation = validation_rows(y, X_val, y_val, None, sample_weight)
+        validation = self._validation(y, X_val, y_val, None, sample_weight)
         return stream_rate_path(self, self._source(X, y, sample_weight), rates, metric, validation)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -84,6 +94,10 @@ class Streaming(Estimator, StreamSettings):
         if (learnt := vars(self).get("_learnt")) is None:
             return super()._fitted
         return learnt.model() if isinstance(learnt, Stream) else learnt
+
+    @property
+    def _predictor(self) -> Any:
+        return learnt.predictor() if isinstance(learnt := vars(self).get("_learnt"), Stream) else self._fitted
 
     @property  # type: ignore[override]
     def model_(self) -> LinearModel:
@@ -122,6 +136,10 @@ class Streaming(Estimator, StreamSettings):
         return self._fitted.epochs
 
     @property
+    def intercept_(self) -> NDArray:
+        return self._fitted.intercept.copy()
+
+    @property
     def coef_names_(self) -> NDArray:
         """For each entry of `coef_`: a number's column, `column=level`, `column is blank` or `column#bucket`."""
         return np.array(self._fitted.coefficient_names(), object)
@@ -149,10 +167,6 @@ class StreamRegressor(Regressor, Streaming, StreamRegressorSettings):
         """In the user's units, on the link's scale, named by `coef_names_`. A line for each of several quantiles."""
         lines = self._fitted.coefficients().T
         return lines[0] if len(lines) == 1 else lines
-
-    @property
-    def intercept_(self) -> NDArray:
-        return self._fitted.intercept.copy()
 
 
 @with_parameter_docs
@@ -182,13 +196,9 @@ class StreamClassifier(Classifier, Streaming, StreamClassifierSettings):
 
     def predict(self, X: Any) -> NDArray:
         """The likeliest class, or, of two, the second where its probability is above `threshold`."""
-        return self._lazily("predict", X) if is_dask(X) else self._labels(self._fitted.predict(X, self.n_jobs))
+        return self._lazily("predict", X) if is_dask(X) else self._labels(self._predictor.predict(X, self.n_jobs))
 
     @property
     def coef_(self) -> NDArray:
         """In the user's units, named by `coef_names_`: one line for two classes, and one for each of more."""
         return self._fitted.coefficients().T
-
-    @property
-    def intercept_(self) -> NDArray:
-        return self._fitted.intercept.copy()

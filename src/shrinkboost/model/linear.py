@@ -1,5 +1,7 @@
 """A linear model in the user's units: an intercept, plus one term for each column."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,10 +14,11 @@ from shrinkboost.data.schema import Column
 from shrinkboost.data.unfamiliar import warn_unfamiliar
 from shrinkboost.model.base import Model
 from shrinkboost.model.container import Contents
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.model.path import RatePath, path_contents, read_path
 
-_CHUNK_CELLS = 1 << 17  # of a float32 matrix, widened at a time, so that they stay in cache
-_STATE = "state."
+_ALL = slice(None)
+_CHUNK_CELLS, _LEAST_ROWS = 1 << 17, 256  # widened or stacked at a time, so that they stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,51 +81,59 @@ class LinearModel(Model):
     def term(self, index: int, cells: Any) -> NDArray:
         """One column's term, (rows, outputs), from `Cells.column(index)`."""
         if index in self.tables:
-            return self.tables[index][cells] if isinstance(cells, np.ndarray) else cells @ self.tables[index]
+            return (
+                self.tables[index].take(cells, axis=0) if isinstance(cells, np.ndarray) else cells @ self.tables[index]
+            )
         known = np.isfinite(cells)[:, None]
         return np.where(known, np.where(known, cells[:, None], 0) * self.slopes[index], self.blank_terms[index])
+
+    def _parted(self, cells: Cells) -> tuple[list[int], Any]:
+        """The columns that are taken one by one, and an index for the numbers that are taken together."""
+        apart = list(self.tables if cells.given is None else cells.columns)
+        return apart, np.delete(np.arange(len(self.slopes)), apart) if apart else _ALL
 
     def contributions(self, cells: Cells) -> NDArray:
         """Shapley values, (rows, columns, outputs). With `base_value` they sum to `cell_scores`."""
         terms = np.empty((cells.rows, *self.means.shape))
         for first, chunk in cells.dense_chunks():
-            for index in range(len(self.means)):
-                terms[first : first + chunk.rows, index] = self.term(index, chunk.column(index))
+            own_terms, (apart, own) = terms[first : first + chunk.rows], self._parted(chunk)
+            for rows, matrix in _chunks(chunk, own):
+                known = np.isfinite(numbers := matrix[..., None])
+                products = np.where(known, numbers, 0) * self.slopes[own]
+                own_terms[rows, own] = products if known.all() else np.where(known, products, self.blank_terms[own])
+            for index in apart:
+                own_terms[:, index] = self.term(index, chunk.columns[index])
         return np.subtract(terms, self.means, out=terms)
 
     def cell_scores(self, cells: Cells, n_jobs: int | None = None, quiet: bool = False) -> NDArray:
-        scores, blanks = np.tile(self.intercept, (cells.rows, 1)), {}
-        if cells.matrix is not None:
-            blanks = self._add_matrix(scores, cells)
-        for index, column in cells.columns.items():
-            scores += self.term(index, column)
+        scores = np.empty((len(self.intercept), cells.rows))
+        blanks: dict[int, int] = {}
+        apart, own = self._parted(cells)
+        self._score_numbers(cells, own, scores, blanks)
+        scores += self.intercept[:, None]
+        for index in apart:
+            column = cells.columns[index]
+            scores += self.term(index, column).T
             if not self.blanks[index] and isinstance(column, np.ndarray):
                 blanks[index] = int(np.count_nonzero(column == BLANK if index in self.tables else ~np.isfinite(column)))
-        if not quiet:
+        if not quiet and (blanks or self.tables):
             self._warn(cells, blanks)
-        return np.ascontiguousarray(scores.T)
+        return scores
 
-    def _add_matrix(self, scores: NDArray, cells: Cells) -> dict[int, int]:
-        """Add the terms of the columns that only the matrix holds, and count their blanks."""
-        matrix, slopes = cells.matrix, self.slopes
-        if cells.columns:
-            slopes = slopes.copy()
-            slopes[list(cells.columns)] = 0
-        step = max(1, cells.rows if cells.sparse else _CHUNK_CELLS // matrix.shape[1])
-        blanks: dict[int, int] = {}
-        for first in range(0, cells.rows, step):
-            chunk = matrix if step >= cells.rows else matrix[first : first + step]
+    def _score_numbers(self, cells: Cells, own: Any, scores: NDArray, blanks: dict[int, int]) -> None:
+        """Fill `scores` with the summed terms of the `own` columns, and count their blanks."""
+        slopes = self.slopes[own]
+        for rows, chunk in _chunks(cells, own):
             with np.errstate(invalid="ignore", over="ignore"):
                 sums = chunk @ slopes
-            if not np.isfinite(sums).all():
-                chunk, rows, columns = without_blanks(chunk)
-                own = ~np.isin(columns, list(cells.columns))
-                sums = chunk @ slopes
-                np.add.at(sums, rows[own], self.blank_terms[columns[own]])
-                for index, count in zip(*np.unique(columns[own], return_counts=True), strict=True):
+                finite = math.isfinite(np.add.reduce(sums, None))
+            if not finite:
+                chunk, blank_rows, columns = without_blanks(chunk)
+                sums, columns = chunk @ slopes, columns if own is _ALL else own[columns]
+                np.add.at(sums, blank_rows, self.blank_terms[columns])
+                for index, count in zip(*np.unique(columns, return_counts=True), strict=True):
                     blanks[index] = blanks.get(index, 0) + count
-            scores[first : first + step] += sums
-        return blanks
+            scores[:, rows] = sums.T
 
     def _warn(self, cells: Cells, blanks: dict[int, int]) -> None:
         columns, named = self.task.schema.columns, sorted(self.tables.keys() - self.hashed)
@@ -136,19 +147,13 @@ class LinearModel(Model):
         warn_unfamiliar({what: int(count) for what, count in (unseen | new).items()})
 
     def contents(self) -> Contents:
-        path, state = path_contents(self.path), self.state or Contents({}, {})
-        header: dict[str, Any] = {
-            "learning_rate": self.learning_rate,
-            "rows_seen": self.rows_seen,
-            "epochs": self.epochs,
-        }
-        header |= {"reasons": self.reasons}
+        path = path_contents(self.path)
+        header = {name: getattr(self, name) for name in ("learning_rate", "rows_seen", "epochs", "reasons")}
         arrays = {name: getattr(self, name) for name in ("intercept", "slopes", "means", "blanks")}
         if not np.array_equal(self.blank_terms, self.means):
             arrays["blank_terms"] = self.blank_terms
         arrays |= {f"table.{index}": table for index, table in self.tables.items()}
-        arrays |= {_STATE + name: array for name, array in state.arrays.items()}
-        return Contents(header | path.header | {"state": state.header}, arrays | path.arrays)
+        return nested(Contents(header | path.header, arrays | path.arrays), state=self.state or Contents({}, {}))
 
     @classmethod
     def from_contents(cls, task: Task, settings: dict[str, Any], contents: Contents) -> Self:
@@ -159,7 +164,6 @@ class LinearModel(Model):
             index: contents.array(f"table.{index}", np.float64, table_lines(columns[index]), outputs)
             for index in task.schema.categories
         }
-        kept = {name.removeprefix(_STATE): array for name, array in contents.arrays.items() if name.startswith(_STATE)}
         return cls(
             task,
             settings,
@@ -174,8 +178,24 @@ class LinearModel(Model):
             epochs=int(header["epochs"]),
             path=read_path(contents),
             reasons=tuple(map(str, header["reasons"])),
-            state=Contents(header["state"], kept) if header["state"] else None,
+            state=part(contents, "state") if header["state"] else None,
         )
+
+
+def _chunks(cells: Cells, own: Any) -> Iterator[tuple[slice, Any]]:
+    """Runs of rows, each as a matrix of the `own` columns."""
+    matrix = cells.matrix
+    if matrix is None:
+        columns = [cells.columns[index] for index in (range(len(cells.columns)) if own is _ALL else own.tolist())]
+    step = cells.rows if cells.sparse else _CHUNK_CELLS // (len(cells.columns) if matrix is None else matrix.shape[1])
+    step = max(step, _LEAST_ROWS)
+    for first in range(0, cells.rows, step):
+        rows = slice(first, last := min(first + step, cells.rows))
+        if matrix is None:
+            yield rows, np.array([column[rows] for column in columns], np.float64).reshape(-1, last - first).T
+        else:
+            chunk = matrix if step >= cells.rows else matrix[rows]
+            yield rows, chunk if own is _ALL else chunk[:, own]
 
 
 def table_lines(column: Column) -> int:

@@ -28,7 +28,7 @@ def agree(learner: Learner, opening: Batch, firsts: NDArray, slots: int) -> None
     learner.racing = False
     if isinstance(learner, LaneLearner):
         learner.slots.reserve(slots)
-        learner._begin(opening)
+        learner.begin(opening)
         if firsts.shape[1]:
             learner.slots.centre_latecomers(firsts)
     else:
@@ -69,7 +69,7 @@ def averaged(before: Learner, copies: Sequence[Any]) -> Learner:
         _blend(copies, ("lines", "running"), shares)
     merged.rows, merged.updates = before.rows + int(rows.sum()), updates
     if isinstance(merged, LaneLearner):
-        merged._review()
+        merged.review()
     return merged
 
 
@@ -79,7 +79,7 @@ def _average_lanes(before: LaneLearner, copies: Sequence[LaneLearner], shares: N
         each.slots.lines[..., LANES:] *= mass.py_func(updates / each.updates) / mass.py_func(1)  # type: ignore[attr-defined]
     _blend(copies, ("guard", "losses", "weights", "moving", "tallied"), shares)
     _blend(slots, ("lines", "credits", "moments", "block"), shares)
-    merged.slots._mark_block()
+    merged.slots.mark_block()
     merged.slots.rows = round(shares @ [each.rows for each in slots])
     merged.largest_y = max(each.largest_y for each in copies)
     for name in ("passed_over", "clipped"):

@@ -12,7 +12,7 @@ from shrinkboost.data.examples import Examples, Task
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import table_lines, without_blanks
 from shrinkboost.sgd.batch import Batch
-from shrinkboost.sgd.learner import Coefficients
+from shrinkboost.sgd.learner import Learner
 from shrinkboost.sgd.transposing import by_rows
 
 _NONE = -1
@@ -78,9 +78,8 @@ class Encoder:
             extras.append((np.bincount(blank_rows, minlength=rows), slots))
         for index in task.schema.categories:
             cells: Any = examples.cells.columns[index]
-            one_each = isinstance(cells, np.ndarray)
-            after, slots = after._with_cells(index, cells if one_each else cells.indices)
-            extras.append((None if one_each else np.diff(cells.indptr), slots))
+            after, slots = after._with_cells(index, cells if isinstance(cells, np.ndarray) else cells.indices)
+            extras.append((np.diff(cells.indptr) if task.schema.columns[index].words else None, slots))
         dense, own = (matrix, None) if self.dense else (np.empty((rows, 0), matrix.dtype), _parts(matrix))
         starts, slots, values = own if own and not extras else _entries(rows, extras, matrix.dtype, own)
         return after, Batch(dense, starts, slots, values, examples.target, task.classes, examples.exposure)
@@ -97,7 +96,7 @@ class Encoder:
         if len(table) == lines and (slots := table.take(cells)).min(initial=0) != _NONE:
             return self, slots
         table = np.concatenate([table, np.full(lines - len(table), _NONE, np.int32)])
-        new = np.unique(cells[table.take(cells) == _NONE])
+        new = np.flatnonzero(np.bincount(cells[table.take(cells) == _NONE]))
         table[new] = range(self.slots, self.slots + len(new))
         return replace(self, slots=self.slots + len(new), tables=self.tables | {index: table}), table.take(cells)
 
@@ -118,10 +117,12 @@ class Encoder:
             columns, matrix = columns | dict(zip(self._number_columns.tolist(), by_column, strict=True)), None
         return Examples(Cells(len(batch), columns, matrix), batch.target, range(len(batch)), exposure=batch.exposure)
 
-    def model_fields(self, found: Coefficients) -> dict[str, Any]:
+    def model_fields(self, learner: Learner) -> dict[str, Any]:
         """The weights as `LinearModel` holds them. What training never met counts as the column's mean."""
-        weights, numbers, count = found.weights, self.numbers, len(self.task.schema.columns)
-        terms = weights * found.means[:, None]
+        numbers, count = self.numbers, len(self.task.schema.columns)
+        weights, intercept = learner.weights_of(slice(self.slots))
+        fills, slot_means = learner.fills_and_means(self.slots)
+        terms = weights * slot_means[:, None]
         slopes, means, blanks, tables = weights[:numbers], terms[:numbers], np.zeros(count, bool), {}
         if self.tables:
             slopes, means = np.zeros((2, count, weights.shape[1]))
@@ -129,7 +130,7 @@ class Encoder:
         blank_terms = means.copy() if self.slots > numbers else means
         for number, slot in self.blank_slots.items():
             index = self._number_columns[number]
-            blank_terms[index], blanks[index] = weights[number] * found.fills[number] + weights[slot], True
+            blank_terms[index], blanks[index] = weights[number] * fills[number] + weights[slot], True
             means[index] += terms[slot]
         for index, table in self.tables.items():
             met = table != _NONE
@@ -139,7 +140,7 @@ class Encoder:
                 tables[index][~met] = means[index]
             tables[index][[UNSEEN] if met[BLANK] else [UNSEEN, BLANK]] = means[index]
         fields = {"slopes": slopes, "blank_terms": blank_terms, "tables": tables, "means": means, "blanks": blanks}
-        return fields | {"intercept": found.intercept}
+        return fields | {"intercept": intercept}
 
     def contents(self) -> Contents:
         header = {"dense": self.dense, "slots": self.slots, "blank_slots": list(self.blank_slots.items())}

@@ -11,6 +11,7 @@ from shrinkboost.model.container import Contents, require
 from shrinkboost.model.path import Curve, RatePath, paired_errors
 from shrinkboost.sgd.scaling import LANES
 
+_EACH_LANE = np.arange(LANES)
 _HIGHEST, _LOWEST = 8, -40  # rungs
 _WORTH_MOVING = 1e-4  # the least share of the loss that an edge must win by
 _DIVERGED = 10.0  # times the winner's loss
@@ -53,18 +54,17 @@ class Ladder:
 
     @property
     def standings(self) -> NDArray:
-        return np.nan_to_num(self.losses[self.best, range(LANES)], nan=np.inf, posinf=np.inf)
+        return np.fmin(self.losses[self.best, _EACH_LANE], np.inf)  # NaN counts as infinite
 
     def note(self, position: int, losses: NDArray, replicates: NDArray, keep_best: bool = False) -> None:
         """Record a check. Each lane is judged at it, or with `keep_best` at its lowest so far."""
         losses = np.where(np.isfinite(losses), losses, np.inf)
+        best = np.full(LANES, len(self.positions))
         if keep_best and self.positions:
             now = losses < self.standings
-            replicates = np.where(now[:, None], replicates, self.replicates)
-        else:
-            now = np.ones(LANES, bool)
-        self.best, self.replicates = np.where(now, len(self.positions), self.best), replicates
-        self.positions, self.losses = [*self.positions, position], np.vstack([self.losses, losses])
+            best, replicates = np.where(now, best, self.best), np.where(now[:, None], replicates, self.replicates)
+        self.best, self.replicates = best, replicates
+        self.positions, self.losses = [*self.positions, position], np.concatenate([self.losses, losses[None]])
         standings = self.standings
         if standings.min() < standings[self.winner]:
             self.winner = int(standings.argmin())

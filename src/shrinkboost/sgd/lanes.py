@@ -14,13 +14,13 @@ from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Target
 from shrinkboost.machine.team import ALONE, Crew, Team, thread_count
 from shrinkboost.model.container import Contents, require
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.model.path import RatePath, leaving_each_out
 from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch, join
 from shrinkboost.sgd.guard import clipped_y
 from shrinkboost.sgd.ladder import Ladder, rate_path
-from shrinkboost.sgd.learner import RUNAWAY, Coefficients, Diverged, Learner, regrouping, touched
-from shrinkboost.sgd.nesting import nested, part
+from shrinkboost.sgd.learner import RUNAWAY, Diverged, Learner, regrouping, touched
 from shrinkboost.sgd.scaling import LANES, LINE
 from shrinkboost.sgd.slots import Slots
 from shrinkboost.sgd.sweep import AHEAD, BUCKETS, Job, Rule, Tally, Weights, mass, sweep
@@ -28,7 +28,7 @@ from shrinkboost.sgd.sweep import AHEAD, BUCKETS, Job, Rule, Tally, Weights, mas
 _KEPT = 0.75  # the share of the tallies that outlasts a review
 _REVIEW_GAP = 256, 1 << 20  # rows; within these bounds, a quarter of those seen
 _CHUNK_ENTRIES = 8192  # prepared at a time, so that they stay in cache
-_WORTH_A_THREAD = 8 << 20  # bytes of rows
+_WORTH_A_THREAD, _ROW_WORK = 8 << 20, 100  # bytes of rows, and what each row counts for besides its own
 _UNBENT = (formulas.PINBALL, formulas.HINGE)
 _NO_SCORES = np.empty((0, 1, LANES))
 
@@ -96,13 +96,13 @@ class LaneLearner(Learner):
             if len(batch) < warmup.ROWS and self.settings.scale:
                 self.waiting = join([batch])
                 return
-            self._begin(batch.part(0, warmup.ROWS))
+            self.begin(batch.part(0, warmup.ROWS))
         self._run(batch)
 
     def catch_up(self) -> None:
         if (batch := self.waiting) is not None:
             batch = batch.relabelled(self.classes)
-            self._begin(batch)
+            self.begin(batch)
             self._run(batch)
 
     def _add_classes(self, classes: NDArray, loss: Loss) -> None:
@@ -114,7 +114,7 @@ class LaneLearner(Learner):
         self.moving = np.repeat(self.moving.mean(axis=0, keepdims=True), loss.outputs, axis=0)
         self.classes, self.loss = classes, loss
 
-    def _begin(self, opening: Batch) -> None:
+    def begin(self, opening: Batch) -> None:
         settings, target = self.settings, opening.target
         if settings.scale and self.classes is None:
             self.guard = warmup.checked_guard(target, self.loss)
@@ -151,13 +151,13 @@ class LaneLearner(Learner):
             self.gains = gains / self.mean_weight
 
     def _job(self, batch: Batch, out: NDArray, batch_size: int) -> Job:
-        padded, starts, outputs = len(self.slots.centres), batch.starts, self.loss.outputs
+        starts, outputs = batch.starts, self.loss.outputs
         usual = int(starts[-1] - starts[0]) // len(batch) + len(self.slots.block_slots)
         chunk = min((_CHUNK_ENTRIES // usual // batch_size + 1) * batch_size, len(batch))
         ends = starts[::chunk].tolist()
         sparse = max(map(operator.sub, [*ends[1:], int(starts[-1])], ends))
         size = sparse + chunk * len(self.slots.block_slots) + AHEAD + 2 * LINE
-        room = np.empty((2, 3, size), np.int32), np.empty((2, 6, size), np.float32), np.zeros(padded)
+        room = np.empty((2, 3, size), np.int32), np.empty((2, 6, size), np.float32), self.slots.raw
         more = np.empty((4, outputs, LINE)), np.empty((batch_size, outputs, LINE), np.float32), np.zeros(1, np.int64)
         return Job(batch.for_kernel(), out, chunk, self.updates, self.slots.rows, self.mean_weight, *room, *more)
 
@@ -180,7 +180,8 @@ class LaneLearner(Learner):
             y = clipped_y(batch.target, self.guard)
             self.clipped += int(np.count_nonzero(y != batch.target.y))
             batch = batch.with_y(y)
-        if batch.bytes < _WORTH_A_THREAD or thread_count(self.settings.n_jobs) == 1:
+        large = self.may_share and batch.bytes + _ROW_WORK * len(batch) >= _WORTH_A_THREAD
+        if not large or thread_count(self.settings.n_jobs) == 1:
             return self._run_between_reviews(batch, ALONE)
         with Team(2) as team:
             return self._run_between_reviews(batch, team.crew)
@@ -197,7 +198,7 @@ class LaneLearner(Learner):
             self.passed_over += passed_over
             self.tallied += count - passed_over
             if self.rows == self.next_review:
-                self._review()
+                self.review()
 
     def start_epoch(self) -> None:
         """Rows seen again could drive the weights of classes that never overlap without limit, so those decay.
@@ -224,7 +225,7 @@ class LaneLearner(Learner):
                 ladder.note(self.rows, losses, self.loss.scale * leaving_each_out(self.losses.T, self.weights))
         return ladder
 
-    def _review(self) -> None:
+    def review(self) -> None:
         self.ladder = self._judged()
         if self.racing and self.ladder.positions:
             self.restart(self.ladder.move())
@@ -256,12 +257,15 @@ class LaneLearner(Learner):
         view.ladder = view._judged()
         return view
 
-    def coefficients(self, slots: int) -> Coefficients:
+    def weights_of(self, slots: NDArray | slice) -> tuple[NDArray, NDArray]:
         unlag = 1 / mass.py_func(self.updates) if self.updates else 0.0  # type: ignore[attr-defined]
-        found = self.slots.coefficients(slots, self.ladder.winner, unlag)
-        if not np.isfinite(found.weights).all() or not np.isfinite(found.intercept).all():
+        weights, intercept = self.slots.weights(slots, self.ladder.winner, unlag)
+        if not (np.isfinite(weights).all() and np.isfinite(intercept).all()):
             raise DataError("The weights are not finite. Rescale the target or the columns to below 1e15.")
-        return found._replace(intercept=found.intercept + self.start)
+        return weights, intercept + self.start
+
+    def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:
+        return self.slots.fills_and_means(slots)
 
     def path(self) -> RatePath | None:
         if not self.ladder.movable:

@@ -1,7 +1,7 @@
 """What both learners offer: the one with lanes, and the plain one."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from shrinkboost.errors import SettingError
 from shrinkboost.losses.loss import Loss
 from shrinkboost.model.container import Contents, require
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.model.path import RatePath
 from shrinkboost.settings.stream import StreamSettings
 from shrinkboost.sgd.batch import Batch, class_places
 from shrinkboost.sgd.ladder import Ladder
-from shrinkboost.sgd.nesting import nested, part
 
 RUNAWAY = 1e6  # a score this many times the largest target has diverged
 _RARE = 5.0  # how far a new class's score starts below the others'
@@ -27,15 +27,6 @@ class Diverged(SettingError):
         )
 
 
-class Coefficients(NamedTuple):
-    """In the units of the batches. A blank counts as its slot's entry in `fills`, also towards `means`."""
-
-    weights: NDArray  # (slots, outputs)
-    intercept: NDArray
-    fills: NDArray
-    means: NDArray
-
-
 @dataclass(eq=False)
 class Learner:
     """Subclasses keep their whole state in attributes: those named in `ARRAYS` and `NUMBERS`, for a file."""
@@ -46,6 +37,7 @@ class Learner:
     rows: int = 0
     updates: int = 0
     racing: bool = True  # whether the rows that it learns from also judge its lanes
+    may_share: bool = True  # whether a second core is free for it
 
     ARRAYS: ClassVar[tuple[str, ...]] = ()
     NUMBERS: ClassVar[tuple[str, ...]] = ("rows", "updates", "racing")
@@ -82,7 +74,12 @@ class Learner:
         """(lanes, outputs, rows), with the offset."""
         raise NotImplementedError
 
-    def coefficients(self, slots: int) -> Coefficients:
+    def weights_of(self, slots: NDArray | slice) -> tuple[NDArray, NDArray]:
+        """Their weights, (slots, outputs), and the intercept, in the units of the batches."""
+        raise NotImplementedError
+
+    def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:
+        """For each slot, the value that a blank counts as, and the mean value with blanks so counted."""
         raise NotImplementedError
 
     @property

@@ -17,7 +17,7 @@ from shrinkboost.machine.pointers import Pointer, at, multiply_add, prefetch, sc
 from shrinkboost.model.container import Contents, require
 from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch
-from shrinkboost.sgd.learner import RUNAWAY, Coefficients, Diverged, Learner, regrouping, touched
+from shrinkboost.sgd.learner import RUNAWAY, Diverged, Learner, regrouping, touched
 
 _WIDTH = 8
 _FOLD_BELOW = 1e-9  # a factor this small is multiplied into the weights
@@ -184,10 +184,11 @@ class PlainLearner(Learner):
             raise Diverged
         return scores.reshape(len(batch), -1).T[None]
 
-    def coefficients(self, slots: int) -> Coefficients:
-        weights, sums = self.lines[:-1], self.lines[-1]
-        means = sums[:slots] / max(sums[-1], 1)
-        return Coefficients(weights[:, :slots].T * self.running[0], weights[:, -1].copy(), np.zeros(slots), means)
+    def weights_of(self, slots: NDArray | slice) -> tuple[NDArray, NDArray]:
+        return self.lines[:-1, slots].T * self.running[0], self.lines[:-1, -1].copy()
+
+    def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:
+        return np.zeros(slots), self.lines[-1, :slots] / max(self.lines[-1, -1], 1)
 
     def restore(self, contents: Contents, slots: int) -> None:
         self.lines = np.zeros((len(self.lines), contents.arrays["lines"].shape[1]))

@@ -1,25 +1,28 @@
 """All that the lanes keep for each slot: weights, moments, and the dense block's centres."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import kernel
 from shrinkboost.machine.lanes import count_true, load, store, where
+from shrinkboost.machine.pointers import aligned
 from shrinkboost.model.container import Contents, require
 from shrinkboost.sgd import warmup
 from shrinkboost.sgd.batch import Batch
-from shrinkboost.sgd.learner import Coefficients, restore_like
+from shrinkboost.sgd.learner import restore_like
 from shrinkboost.sgd.scaling import COUNT, LANES, LINE, MOMENTS, SETTLED, SQUARES, SUM, Scales
 
+_MARGIN = 128  # bytes: processors fetch cache lines in pairs
 _IN_CACHE = 2048  # slots
 _REMEMBERED = 1 << 23  # rows; float32 cannot count far past this
 
 
-def _aligned(*shape: int) -> NDArray[np.float32]:
-    """Zeros whose lines do not straddle cache lines."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + LINE, np.float32)
-    return spare[-spare.ctypes.data // 4 % LINE :][:size].reshape(shape)
+def _aligned(*shape: int, dtype: type = np.float32) -> NDArray:
+    """Zeros on cache lines of their own, so that writes beside them do not slow a thread that uses them."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return aligned(1, size, np.zeros(size + 4 * _MARGIN, np.uint8)[_MARGIN:]).view(dtype).reshape(shape)
 
 
 @kernel
@@ -64,10 +67,11 @@ class Slots:
 
     def _make_block(self, slots: NDArray) -> None:
         padded = -(-len(slots) // LINE) * LINE
-        self.block_slots, self.block = slots.astype(np.int32), np.zeros((3, padded), np.float32)
-        self.centres, self.units = np.zeros(padded), np.zeros(padded)
+        self.block_slots, self.block = _aligned(len(slots), dtype=np.int32), _aligned(3, padded)
+        self.centres, self.units, self.raw = (_aligned(padded, dtype=np.float64) for _ in range(3))
+        self.block_slots[:] = slots
 
-    def _mark_block(self) -> None:
+    def mark_block(self) -> None:
         self.moments[self.block_slots, SQUARES] = -1 - np.arange(len(self.block_slots))
 
     def large(self) -> list[NDArray]:
@@ -90,27 +94,20 @@ class Slots:
 
     def lay_out(self, opening: Batch, numbers: int, scaled: bool, has_intercept: bool) -> None:
         """The block takes the columns that are worth centring, and all of a dense batch's."""
-        filled = warmup.filled_columns(opening, numbers) if scaled else {}
-        members = list(range(opening.dense.shape[1])) or list(filled)
-        self._make_block(np.array([*members, len(self.lines) - 1]))
-        self._mark_block()
+        filled, centres, spreads = warmup.filled_columns(opening, numbers * scaled, has_intercept)
+        members = np.arange(opening.dense.shape[1]) if opening.dense.shape[1] else filled
+        self._make_block(np.append(members, len(self.lines) - 1))
+        self.mark_block()
         self.units[: len(members)], self.units[len(members)], self.centres[len(members)] = 1, has_intercept, -1
-        if scaled and has_intercept:
+        if not scaled:
+            return
+        if has_intercept:
             self.centres[np.flatnonzero(~np.isfinite(opening.dense).any(axis=0))] = np.nan
-        for place, slot in enumerate(members):
-            if slot in filled:
-                values = warmup.tempered(filled[slot])
-                self.centres[place] = centre = (
-                    values.mean() * has_intercept if np.ptp(values) else values[0] * has_intercept
-                )
-                spread = np.hypot.reduce(values - centre, initial=0) / np.sqrt(
-                    len(values)
-                )  # with no square to overflow
-                self.units[place] = 1 / (spread or abs(centre) or 1)
-                self.block[:SUM, place] = SETTLED * (spread > 0)
-        if scaled:
-            self.block[:SUM, len(members)] = SETTLED
-            self.floor = warmup.least_mean_square(opening, numbers)
+        places = members.searchsorted(filled)
+        self.centres[places] = centres
+        self.units[places] = 1 / np.where(spreads > 0, spreads, np.where(centres != 0, abs(centres), 1))
+        self.block[:SUM, places], self.block[:SUM, len(members)] = SETTLED * (spreads > 0), SETTLED
+        self.floor = warmup.least_mean_square(opening, numbers)
 
     def centre_latecomers(self, dense: NDArray) -> None:
         """A column that has been blank so far has NaN for a centre, until its first value takes that place."""
@@ -157,20 +154,31 @@ class Slots:
             self.rows //= 2
             self.block /= 2
             self.moments /= 2
-            self._mark_block()
+            self.mark_block()
 
-    def coefficients(self, slots: int, lane: int, unlag: float) -> Coefficients:
-        def averaged(lines: NDArray) -> NDArray:
-            weights = lines[..., lane].astype(np.float64)
-            averages = weights - lines[..., LANES + lane] * np.float64(unlag)
-            return np.where(weights == 0, 0, averages) if self._credited else averages
+    def weights(self, slots: NDArray | slice, lane: int, unlag: float) -> tuple[NDArray, NDArray]:
+        """The averaged weights of these slots, and the intercept, in the units of the batches."""
 
-        weights, members, rows = averaged(self.lines[:slots]), self.block_slots[:-1], max(self.rows, 1)
-        centres, units = np.nan_to_num(self.centres[: len(members)]), self.units[: len(members)]
+        def averaged(slots: NDArray | slice) -> NDArray:
+            moving = self.lines[slots, :, lane].astype(np.float64)
+            averages = moving - self.lines[slots, :, LANES + lane] * np.float64(unlag)
+            return np.where(moving == 0, 0, averages) if self._credited else averages
+
+        count, weights, marks = len(self.block_slots), averaged(slots), self.moments[slots, SQUARES]
+        block, members = averaged(self.block_slots) * self.units[:count, None], (marks < 0).nonzero()[0]
+        weights[members] = block[(-1 - marks[members]).astype(np.intp)]
+        return weights, -self._known_centres[:count] @ block
+
+    @property
+    def _known_centres(self) -> NDArray:
+        return np.where(self.centres == self.centres, self.centres, 0)
+
+    def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:
+        members, rows = self.block_slots[:-1], max(self.rows, 1)
+        centres, units = self._known_centres[: len(members)], self.units[: len(members)]
         fills, means = np.zeros(slots), self.moments[:slots, SUM] / np.float64(rows)
-        weights[members] *= units[:, None]
         fills[members], means[members] = centres, centres + self.block[SUM, : len(members)] / units / rows
-        return Coefficients(weights, averaged(self.lines[-1]) - centres @ weights[members], fills, means)
+        return fills, means
 
     def contents(self) -> Contents:
         numbers = {name: getattr(self, name) for name in self._NUMBERS}
@@ -186,4 +194,4 @@ class Slots:
         arrays = contents.arrays | {name: _unpacked(contents.arrays[name]) for name in self._BY_LANE}
         restore_like(self, Contents(contents.header, arrays), self._ARRAYS, self._NUMBERS)
         np.fmax(self.moments[:, COUNT:SUM], 0, out=self.moments[:, COUNT:SUM])
-        self._mark_block()
+        self.mark_block()

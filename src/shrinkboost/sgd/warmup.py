@@ -13,26 +13,41 @@ ROWS = 512
 _MANY_COLUMNS = 1000  # among so many, most have too few values to show their own scale
 
 
-def tempered(values: NDArray) -> NDArray:
-    """The values, with the outer hundredth at each end, and at least one, drawn in."""
-    if len(values) < 10:
-        return values
-    ordered, outer = np.sort(values), max(len(values) // 100, 1)
-    return values.clip(ordered[outer], ordered[-1 - outer])
+def _tempered(lines: NDArray) -> NDArray:
+    """Each line of ten values or more has its outer hundredth at each end, and at least one, drawn in. NaN stays."""
+    if lines.shape[1] < 10:
+        return lines
+    ordered, counts = np.sort(lines), np.count_nonzero(lines == lines, axis=1, keepdims=True)
+    outer = np.maximum(counts // 100, counts >= 10)
+    return lines.clip(np.take_along_axis(ordered, outer, 1), np.take_along_axis(ordered, counts - 1 - outer, 1))
 
 
-def filled_columns(batch: Batch, numbers: int) -> dict[int, NDArray]:
-    """The finite values of each number column in which fewer than half of them are 0."""
+def _common_columns(batch: Batch, numbers: int) -> tuple[NDArray, NDArray]:
+    """The slots of the number columns that most rows hold, and a line of values for each."""
     if batch.dense.shape[1]:
-        columns = dict(enumerate(batch.dense.T))
-    else:
-        slots, values = batch.slots[batch.entries], batch.values[batch.entries]
-        rows = np.repeat(np.arange(len(batch)), np.diff(batch.starts))
-        found, counts = np.unique(slots, return_counts=True)
-        common = found[(2 * counts > len(batch)) & (found < numbers)].tolist()
-        columns = {slot: np.bincount(rows[slots == slot], values[slots == slot], len(batch)) for slot in common}
-    finite = {slot: column[np.isfinite(column)].astype(np.float64) for slot, column in columns.items()}
-    return {slot: column for slot, column in finite.items() if 2 * np.count_nonzero(column) > len(column)}
+        return np.arange(batch.dense.shape[1]), np.array(batch.dense.T, np.float64, order="C")
+    slots, values = batch.slots[batch.entries], batch.values[batch.entries]
+    found, counts = np.unique(slots, return_counts=True)
+    common = found[(2 * counts > len(batch)) & (found < numbers)]
+    rows, own = np.repeat(np.arange(len(batch)), np.diff(batch.starts)), np.isin(slots, common)
+    lines = np.zeros((len(common), len(batch)))
+    np.add.at(lines, (common.searchsorted(slots[own]), rows[own]), values[own])
+    return common, lines
+
+
+def filled_columns(batch: Batch, numbers: int, centred: bool) -> tuple[NDArray, NDArray, NDArray]:
+    """The slots, centres and spreads of the number columns in which fewer than half of the finite values are 0."""
+    slots, lines = _common_columns(batch, numbers)
+    known = np.isfinite(lines)
+    lines[~known] = np.nan
+    filled = 2 * np.count_nonzero(lines == 0, axis=1) < np.count_nonzero(known, axis=1)
+    lines, known = _tempered(lines[filled]), known[filled]
+    least, most = np.fmin.reduce(lines, axis=1), np.fmax.reduce(lines, axis=1)
+    centres = np.where(least < most, lines.mean(axis=1, where=known), least) * centred
+    sizes = np.maximum(most - centres, centres - least)  # dividing by which, no square overflows
+    lines -= centres[:, None]
+    lines /= np.where(sizes > 0, sizes, 1)[:, None]
+    return slots[filled], centres, sizes * np.sqrt(np.square(lines, out=lines).mean(axis=1, where=known))
 
 
 def least_mean_square(batch: Batch, numbers: int) -> float:
@@ -49,7 +64,7 @@ def target_guard(target: Target, loss: Loss) -> NDArray:
     """The state that `guard.clipped_y` starts from."""
     centre = 0.0 if loss.link == links.LOG else float(np.median(target.y))
     gaps = target.weighted(target.y - centre)
-    gaps = tempered(gaps[gaps != 0])
+    gaps = _tempered(gaps[gaps != 0][None])[0]
     return np.array([centre, len(gaps), gaps @ gaps])
 
 

@@ -9,13 +9,14 @@ from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Given, Task
 from shrinkboost.data.files.pieces import Piece, joined
 from shrinkboost.data.frames import as_vector
-from shrinkboost.data.schema import Column, Roles, Schema
+from shrinkboost.data.schema import Column, Key, Roles, Schema
 from shrinkboost.data.table import Table
-from shrinkboost.data.values import Values, from_array
+from shrinkboost.data.values import Values, as_numbers, from_array
 from shrinkboost.errors import DataError, SettingError, counted, warn
 from shrinkboost.losses.loss import Loss
 from shrinkboost.shards.pool import Pool
@@ -41,6 +42,16 @@ def in_full(source: Any, purpose: str, rows: int) -> Any:
 
 def own_part(source: Any, table: Table) -> Any:
     return source[table.first_row : table.first_row + table.rows] if isinstance(source, np.ndarray) else source
+
+
+def counted_rows(given: Given, exposure: Key | None) -> NDArray[np.bool_]:
+    """The rows that have weight and exposure, and those without exposure that `Task.examples` must refuse."""
+    counted, table = given.counted, given.table
+    if exposure is None:
+        return counted
+    column = table.column(table.position(exposure, "named as the exposure"))
+    exposed = as_numbers(column, "number", f"The exposure column {exposure!r}", table.first_row) != 0
+    return counted & (exposed | (given.numbers(None) != 0))
 
 
 def _attempt(item: Any, function: Callable[..., Any], arguments: tuple) -> Any:

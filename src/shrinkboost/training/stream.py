@@ -1,17 +1,18 @@
 """A stream: an encoder and a learner, which take one batch after another."""
 
+import threading
 from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shrinkboost.data.examples import Given, Task
+from shrinkboost.data.examples import Given
 from shrinkboost.data.schema import Roles, Schema
-from shrinkboost.data.values import as_numbers, level_name
 from shrinkboost.errors import DataError, ModelFileError, SettingError, warn
+from shrinkboost.model.base import Model
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.settings.rules import restored
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
 from shrinkboost.sgd import growth
@@ -21,12 +22,16 @@ from shrinkboost.sgd.guard import looks_sorted
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.lanes import LaneLearner
 from shrinkboost.sgd.learner import Diverged, Learner
-from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.sgd.plain import PlainLearner
+from shrinkboost.sgd.predictor import Predictor
 from shrinkboost.sgd.scaling import LANES
+from shrinkboost.training.batches import counted_rows
+from shrinkboost.training.stream_backlog import Backlog
+from shrinkboost.training.stream_classes import class_factors, weigh_classes
 
 NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
 NOT_IN_THE_MODEL = {"threshold", "n_jobs", "checkpoint", "checkpoint_every"}
+_CLEARING = threading.RLock()  # several threads may predict at once, and only one may learn from the backlog
 _FREE_TO_CHANGE = NOT_IN_THE_MODEL | {"max_iter", "tol", "shuffle", "random_state", "class_weight"}
 
 
@@ -37,16 +42,6 @@ def own_copy(settings: StreamSettings) -> StreamSettings:
     return kind(**{each.name: getattr(settings, each.name) for each in fields(kind)})
 
 
-def _counted(given: Given, settings: StreamSettings) -> NDArray[np.bool_]:
-    """The rows that have weight and exposure, and those without exposure that `Task.examples` must refuse."""
-    counted, table = given.counted, given.table
-    if (key := getattr(settings, "exposure", None)) is None:
-        return counted
-    exposure = table.column(table.position(key, "named as the exposure"))
-    exposed = as_numbers(exposure, "number", f"The exposure column {key!r}", table.first_row) != 0
-    return counted & (exposed | (given.numbers(None) != 0))
-
-
 class Stream:
     """`encode` changes nothing, so that a batch which is refused at any point leaves no trace."""
 
@@ -55,13 +50,19 @@ class Stream:
         self.encoder: Encoder | None = None
         self.learner: Learner | None = None
         self.order, self.warned = np.zeros(6), False
+        self.backlog: Backlog | None = None
         self.finished: LinearModel | None = None  # until the next batch
+        self._predictor: Predictor | None = None  # likewise
+
+    def changed(self) -> None:
+        self.finished = self._predictor = None
 
     def encode(
         self, given: Given, classes: Any = None, widens: bool = False, trusting: bool = False
     ) -> tuple[Encoder, Batch] | None:
         """None if no row counts. A `trusting` call does not look for blanks among the numbers."""
-        settings, encoder, counted = self.settings, self.encoder, _counted(given, self.settings)
+        settings, encoder = self.settings, self.encoder
+        counted = counted_rows(given, getattr(settings, "exposure", None))
         if not (rows := np.count_nonzero(counted)):
             return None
         if encoder is None:
@@ -93,10 +94,38 @@ class Stream:
         if len(batch):
             learner = self.learner or self.new_learner(encoder)
             self.learner = learner.learn(batch, encoder.slots, encoder.task.loss)
-            self.encoder, self.finished = encoder, None
+            self.encoder = encoder
+            self.changed()
 
     def take(self, given: Given, classes: Any = None) -> None:
         """Learn from one batch of the user's."""
+        self._clear_backlog()
+        self._take(given, classes)
+        self.backlog = (
+            Backlog(self.encoder.task, given.table.matrix) if self.encoder and self._may_wait(given) else None
+        )
+
+    def _may_wait(self, given: Given) -> bool:
+        """Whether more batches like this one give the same model in any cut, and cannot fail."""
+        assert self.encoder
+        learner, schema, settings = self.learner, self.encoder.task.schema, self.settings
+        if not (isinstance(learner, LaneLearner) and learner.damped and settings.batch_size == 1):
+            return False
+        if not learner.rows and learner.classes is None:  # the opening rows' targets may yet be refused
+            return False
+        plain = isinstance(given.table.matrix, np.ndarray) and not schema.named and self.encoder.dense
+        return plain and self.encoder.numbers == len(schema.names) and getattr(settings, "class_weight", None) is None
+
+    def _clear_backlog(self) -> None:
+        if (backlog := self.backlog) and backlog.labels:
+            with _CLEARING:
+                try:
+                    if backlog.labels:
+                        self._take(backlog.rows(), None)
+                finally:
+                    backlog.clear()
+
+    def _take(self, given: Given, classes: Any) -> None:
         if not (encoded := self.encode(given, classes, trusting=self.settings.plain)):
             return
         try:
@@ -105,7 +134,7 @@ class Stream:
             self.learn_in_order(*self.encode(given, classes) or encoded)
 
     def learn_in_order(self, encoder: Encoder, batch: Batch) -> None:
-        weighted = weigh_classes(batch, self._class_factors(encoder.task))
+        weighted = weigh_classes(batch, class_factors(self.settings, encoder.task))
         if self.learner and not self.learner.racing:
             self.learner.race_again()
         self.learn(encoder, weighted)
@@ -115,15 +144,6 @@ class Stream:
                 "The rows look sorted by their target, so the model will lean towards the latest ones. "
                 "Shuffle them, or use fit with shuffle on: it shuffles through disk."
             )
-
-    def _class_factors(self, task: Task) -> NDArray | None:
-        """A label that is no class yet may become one."""
-        if (class_weight := getattr(self.settings, "class_weight", None)) is None or task.classes is None:
-            return None
-        if isinstance(class_weight, str):
-            raise SettingError("class_weight='balanced' needs all rows at once. Use fit, or give each class's weight.")
-        factors = {level_name(label): factor for label, factor in class_weight.items()}
-        return np.array([factors.get(level_name(label), 1.0) for label in task.classes], np.float64)
 
     def adopt(self, settings: StreamSettings) -> None:
         """Go on with these settings, which may differ in a given rate and in what does not shape the weights."""
@@ -135,28 +155,34 @@ class Stream:
             raise SettingError(
                 f"{min(fixed)} cannot change once a stream has begun. Set it back, or start anew with fit."
             )
-        self.settings = new
+        self._clear_backlog()
+        self.settings, self.backlog = new, None
         if self.learner:
             self.learner.settings = new
             if "learning_rate" in changed:
                 self.learner.ladder = Ladder.fixed([float(new.learning_rate)])
 
-    def model(self) -> LinearModel:
-        if self.finished is None:
+    def predictor(self) -> Model:
+        self._clear_backlog()
+        return self.finished or self._settled()
+
+    def _settled(self) -> Predictor:
+        if self._predictor is None:
             assert self.encoder
             assert self.learner
-            learner = self.learner.settled()
+            learner, task = self.learner.settled(), self.encoder.task
+            task = task if learner.loss is task.loss else replace(task, loss=learner.loss)
+            self._predictor = Predictor(task, {}, self.encoder, learner)
+        return self._predictor
+
+    def model(self) -> LinearModel:
+        self._clear_backlog()
+        if self.finished is None:
+            model, learner = self._settled().linear, self._settled().learner
             path, rate = learner.path(), learner.rate
             chosen = [f"Rate {rate:g} did best on the later rows, each scored before it was learnt from."] * bool(path)
-            self.finished = LinearModel(
-                replace(self.encoder.task, loss=learner.loss),
-                self.settings.storable(),
-                **self.encoder.model_fields(learner.coefficients(self.encoder.slots)),
-                learning_rate=rate,
-                rows_seen=learner.rows,
-                path=path,
-                reasons=(*chosen, *learner.notes()),
-            )
+            reasons, self._predictor = (*chosen, *learner.notes()), None
+            self.finished = replace(model, settings=self.settings.storable(), path=path, reasons=reasons)
         return self.finished
 
     def conclude(self) -> None:
@@ -165,9 +191,10 @@ class Stream:
         self.model()
         self.learner = self.learner.settled()
         self.learner.restart(list(range(LANES)))
-        self.learner.racing = False
+        self.learner.racing, self.learner.may_share = False, True
 
     def contents(self) -> Contents:
+        self._clear_backlog()
         assert self.encoder
         assert self.learner
         settings = {name: value for name, value in self.settings.storable().items() if name not in NOT_IN_THE_MODEL}
@@ -193,18 +220,3 @@ class Stream:
             raise ModelFileError(f"This model cannot learn more ({error}). Restore its file, or fit again.") from error
         stream.finished = replace(model, state=None)
         return stream
-
-
-def class_totals(batch: Batch) -> dict[str, Any]:
-    if batch.classes is None:
-        return {}
-    totals = np.bincount(batch.target.y.astype(np.intp), batch.target.weight, len(batch.classes))
-    return dict(zip(map(level_name, batch.classes), totals.tolist(), strict=True))
-
-
-def weigh_classes(batch: Batch, factors: NDArray | None) -> Batch:
-    if factors is None:
-        return batch
-    weight = batch.target.weighted(factors[batch.target.y.astype(np.intp)])
-    batch = replace(batch, target=replace(batch.target, weight=weight))
-    return batch if weight.all() else batch.take(np.flatnonzero(weight))

@@ -16,9 +16,9 @@ import numpy as np
 from shrinkboost.errors import ModelFileError, SettingError
 from shrinkboost.model import container
 from shrinkboost.model.container import Contents
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.settings.stream import StreamSettings
 from shrinkboost.sgd.batch import Batch
-from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.training.stream import NOT_IN_THE_MODEL
 
 _WRITING_SHARE = 0.1  # of a fit's time, at most

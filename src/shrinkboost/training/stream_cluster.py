@@ -25,7 +25,8 @@ from shrinkboost.sgd.spool import Spool
 from shrinkboost.shards.cluster import Cluster
 from shrinkboost.shards.pool import Pool
 from shrinkboost.training.partitions import Partitions, current_client, given_in
-from shrinkboost.training.stream import NOTHING, Stream, class_totals, weigh_classes
+from shrinkboost.training.stream import NOTHING, Stream
+from shrinkboost.training.stream_classes import class_totals, weigh_classes
 from shrinkboost.training.stream_epochs import Epochs
 
 
@@ -118,7 +119,7 @@ class AveragedEpochs(Epochs):
                 raise DataError(NOTHING)
             openings, firsts = zip(*found, strict=True)
             averaging.agree(before, join(openings), np.array(firsts), slots)
-        self.stream.learner, self.stream.finished = averaging.averaged(before, spools.each(learnt)), None
+        self.stream.learner = averaging.averaged(before, spools.each(learnt))
 
 
 def _hands(partitions: Partitions, settings: StreamSettings, seed: int, workers: int) -> tuple[Any, Sequence[Any]]:

@@ -10,16 +10,17 @@ from shrinkboost.data.examples import Task
 from shrinkboost.errors import counted, warn
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
+from shrinkboost.model.nesting import nested, part
 from shrinkboost.model.path import RatePath, path_contents, read_path
 from shrinkboost.sgd.batch import Batch
 from shrinkboost.sgd.encoder import Encoder
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.learner import Learner
-from shrinkboost.sgd.nesting import nested, part
 from shrinkboost.sgd.spool import Spool
 from shrinkboost.training.evidence import with_evidence
-from shrinkboost.training.stream import Stream, weigh_classes
+from shrinkboost.training.stream import Stream
 from shrinkboost.training.stream_checkpoint import Checkpoint
+from shrinkboost.training.stream_classes import weigh_classes
 from shrinkboost.training.stream_judge import Judge
 from shrinkboost.watch import Watch
 
@@ -144,7 +145,7 @@ class Epochs:
             self.begin(ladder.afresh() if judge.share else None)
 
     def _model(self) -> LinearModel:
-        self.stream.finished = None
+        self.stream.changed()
         model, judge = replace(self.stream.model(), epochs=self.chosen or self.epoch + 1), self.judge
         if judge is None or not self.chosen:
             return model

@@ -2,16 +2,13 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeAlias
 
 from shrinkboost.data.examples import Given
-from shrinkboost.data.values import level_name
+from shrinkboost.data.schema import Schema
 from shrinkboost.errors import DataError, SettingError
-from shrinkboost.losses.target import Target
 from shrinkboost.model.metrics import resolve_metric
 from shrinkboost.model.path import RatePath
 from shrinkboost.settings.rules import POSITIVE, is_list
@@ -21,8 +18,9 @@ from shrinkboost.sgd.encoder import Encoder
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.scaling import LANES
 from shrinkboost.sgd.spool import Spool
-from shrinkboost.training.stream import NOTHING, Stream, class_totals, own_copy, weigh_classes
+from shrinkboost.training.stream import NOTHING, Stream, own_copy
 from shrinkboost.training.stream_checkpoint import Checkpoint
+from shrinkboost.training.stream_classes import class_factors, class_totals, weigh_classes
 from shrinkboost.training.stream_epochs import Epochs
 from shrinkboost.training.stream_judge import Judge
 from shrinkboost.training.stream_sources import Source
@@ -30,10 +28,11 @@ from shrinkboost.watch import Watch
 
 _HELD_SHARE, _HELD_ROWS, _HELD_BYTES, _HELD_SCORES = 0.2, 50_000, 32 << 20, 500_000
 _TOO_FEW = 5  # held-out rows
+Validation: TypeAlias = Callable[[Schema], Given]  # reads the rows that judge a fit, as that fit reads its own
 
 
 def fit_stream(
-    settings: StreamSettings, source: Source, validation: Given | None, watch: Watch | None = None
+    settings: StreamSettings, source: Source, validation: Validation | None, watch: Watch | None = None
 ) -> Stream:
     """The stream's `model` is the result. Any checkpoint stays until the caller discards it."""
     stream, watch = Stream(settings), watch or Watch()
@@ -69,6 +68,7 @@ def _one_pass(stream: Stream, source: Source, checkpoint: Checkpoint, watch: Wat
             continue
         stream.learn_in_order(*encoded)
         if stream.learner:
+            stream.learner.may_share = not source.takes_cores
             watch.progress("Learning", stream.learner.rows, None)
             checkpoint.write(stream.contents, now=watch.interrupted)
             if watch.interrupted:
@@ -80,7 +80,9 @@ def _one_pass(stream: Stream, source: Source, checkpoint: Checkpoint, watch: Wat
 
 
 @contextlib.contextmanager
-def _spooled(stream: Stream, source: Source, validation: Given | None, judged: bool, watch: Watch) -> Iterator[Epochs]:
+def _spooled(
+    stream: Stream, source: Source, validation: Validation | None, judged: bool, watch: Watch
+) -> Iterator[Epochs]:
     checkpoint, totals, size, rows = Checkpoint(stream.settings), Counter[str](), 0, 0
     if source.partitions:
         from shrinkboost.training.stream_cluster import AveragedEpochs, spooled_on_workers
@@ -95,6 +97,9 @@ def _spooled(stream: Stream, source: Source, validation: Given | None, judged: b
                 raise KeyboardInterrupt
             if encoded := stream.encode(given, widens=source.widens):
                 stream.encoder, batch = encoded
+                if validation and not (rows or source.whole or source.widens):  # now, and not after a long read
+                    schema = encoded[0].task.schema
+                    schema.locate(validation(schema).table)
                 checkpoint.note(batch)
                 spool.add(batch, only=source.whole)
                 totals.update(class_totals(batch))
@@ -110,28 +115,20 @@ def _spooled(stream: Stream, source: Source, validation: Given | None, judged: b
 
 
 def _judging(
-    stream: Stream, spool: Any, totals: dict[str, Any], size: int, validation: Given | None, judged: bool
+    stream: Stream, spool: Any, totals: dict[str, Any], size: int, validation: Validation | None, judged: bool
 ) -> tuple[Stream, Encoder, Spool, Any, Judge | None]:
     """The first fields of `Epochs`, for rows that take `size` bytes."""
     encoder = stream.encoder
     assert encoder
-    factors, judge = _class_factors(stream, encoder, totals), None
+    factors, judge = class_factors(stream.settings, encoder.task, totals), None
     if validation is not None:
-        judge = Judge(_outside_rows(encoder, validation, stream.settings), 0.0, "the validation rows")
+        judge = Judge(
+            _outside_rows(encoder, validation(encoder.task.schema), stream.settings), 0.0, "the validation rows"
+        )
     elif judged:
         most = min(_HELD_ROWS, _HELD_SCORES / encoder.task.loss.outputs, _HELD_BYTES * spool.rows / size)
         judge = _hold_out(spool, min(_HELD_SHARE, most / spool.rows))
     return stream, encoder, spool, factors, judge and replace(judge, batch=weigh_classes(judge.batch, factors))
-
-
-def _class_factors(stream: Stream, encoder: Encoder, totals: dict[str, Any]) -> Any:
-    if (class_weight := getattr(stream.settings, "class_weight", None)) is None:
-        return None
-    weights = np.array([totals[level_name(label)] for label in encoder.task.classes], np.float64)  # type: ignore[union-attr]
-    factors = encoder.task.class_weights(class_weight, Target(np.arange(len(weights), dtype=np.float64), weights))
-    if not factors.any():
-        raise SettingError("class_weight gives every row zero weight. Give some class more.")
-    return factors
 
 
 def _hold_out(spool: Spool, share: float) -> Judge:
@@ -152,7 +149,7 @@ def _outside_rows(encoder: Encoder, given: Given, settings: StreamSettings) -> B
 
 
 def stream_rate_path(
-    settings: StreamSettings, source: Source, rates: Sequence[float] | None, metric: Any, validation: Given | None
+    settings: StreamSettings, source: Source, rates: Sequence[float] | None, metric: Any, validation: Validation | None
 ) -> RatePath:
     """Race `rates`, eight at a time, or else the automatic ladder."""
     if rates is not None and not (is_list(rates) and len(rates) and all(map(POSITIVE.accepts, rates))):

@@ -14,6 +14,7 @@ from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError
 from shrinkboost.machine.team import thread_count
 
+_READERS = 4  # threads, about, that read text as fast as one learns from it
 _SMALLER = 4  # than a file's usual batches, each of which would need fresh pages from the system
 
 
@@ -24,6 +25,7 @@ class Source:
     batches: Iterable[Given]
     whole: bool = False
     widens: bool = False
+    takes_cores: bool = False  # whether its reading, which runs beside the learning, leaves no core free
     partitions: Any = None  # in place of batches, for rows that stay on Dask workers
 
 
@@ -72,10 +74,10 @@ def source_of(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, text: Sequ
         if y is not None or sample_weight is not None:
             raise DataError("An svmlight file holds its own labels and no weights. Give no target and no weight.")
         matrices = ahead(svmlight.batches(file.path, threads=threads))
-        return Source(_from_items(matrices, None, None), widens=True)
+        return Source(_from_items(matrices, None, None), widens=True, takes_cores=threads <= _READERS)
     if by_name and y is not None and file:
         tables = ahead(file.batches(batch_rows(len(file.reader().names)) // _SMALLER))
-        return Source(Given.gather(table, y, sample_weight) for table in tables)
+        return Source((Given.gather(table, y, sample_weight) for table in tables), takes_cores=threads <= _READERS)
     if by_name and not file and _holds_batches(X):
         return Source(_from_items(X, y, sample_weight))
     return Source([Given.gather(file or X, y, sample_weight)], whole=True)
