@@ -1,6 +1,6 @@
 """What a column's cells mean, once that is decided, and its values from a scanned block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +68,7 @@ class Meaning:
         found = (words.number(word, self.mark) or words.number(word, ".") for word in self.blanks)
         return np.array([each.value for each in found if each])
 
-    def _in_bulk(self, texts: list[str]) -> NDArray:
+    def _in_bulk(self, texts: Sequence[str]) -> NDArray:
         """NaN for those that must be read one by one."""
         if self.kind in ("date", "duration"):
             return dates.date_seconds(texts, self.order) if self.kind == "date" else dates.time_seconds(texts)
@@ -112,16 +112,20 @@ class Meaning:
         )
 
     @cached_property
-    def _known(self) -> dict[str, str]:
-        """The model's levels, also by their tidy spelling, since one from a data frame may be untidy."""
-        return dict(zip(words.all_tidy(list(self.levels)) + list(self.levels), self.levels * 2, strict=True))
+    def _spellings(self) -> dict[str, str]:
+        """The model's levels, also by their tidy spelling, if any is untidy, as one from a data frame may be."""
+        own = list(self.levels)
+        return {} if (tidy := words.all_tidy(own)) == own else dict(zip(tidy + own, own * 2, strict=True))
+
+    @cached_property
+    def _blank_levels(self) -> frozenset[str]:
+        return self.blanks.difference(self._spellings or self.levels)
 
     def _labels(self, cells: Scanned) -> Labels:
-        texts = cells.texts
+        texts, known, blanks = cells.texts.listed, self._spellings, self._blank_levels
         levels = texts if self.verbatim else words.all_tidy(texts)
-        if self.levels:
-            levels = list(map(self._known.get, texts, map(self._known.get, levels, levels)))
-        blanks = {word for word in self.blanks if word not in self._known}
+        if known:
+            levels = list(map(known.get, texts, map(known.get, levels, levels)))
         if levels == texts and blanks.isdisjoint(levels):
             return Labels(cells.codes - 1, texts)
         places: dict[str, int] = {}

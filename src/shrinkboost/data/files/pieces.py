@@ -1,5 +1,7 @@
 """Runs of rows as readers yield them, joined and cut into batches."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -31,7 +33,7 @@ class _Growing:
     def __init__(self, kind: Kind) -> None:
         self._kind, self._bytes = kind, bytearray()
         self._dtype = np.dtype(np.int32 if kind == "category" else np.float64)
-        self._places: dict[Any, int] = {}
+        self._places: dict[Any, int] = defaultdict(itertools.count().__next__)
         self._fault: DataError | None = None
 
     def add(self, values: Values | DataError) -> None:
@@ -39,8 +41,8 @@ class _Growing:
             self._fault = self._fault or values  # type: ignore[assignment]
             return
         if isinstance(values, Labels):
-            places = [self._places.setdefault(level, len(self._places)) for level in values.levels]
-            array = values.spread(places, -1, np.int32)
+            places = itertools.chain(map(self._places.__getitem__, values.levels), [-1])
+            array = np.fromiter(places, np.int32, len(values.levels) + 1).take(values.codes)
         else:
             array = values.values
         self._dtype = array.dtype

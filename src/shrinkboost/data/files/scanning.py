@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.files.decimals import FORMS, NO_NUMBER, plain_number
+from shrinkboost.data.files.shapes import Texts
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import Pointer, at
 
@@ -19,7 +20,7 @@ _LF, _CR, _SPACE, _QUOTE, _COMMA, _SEMICOLON = b'\n\r ",;'
 _NO_QUOTE = 256
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _COLUMN, _CODE, _FIRST, _LENGTH, _COUNT, _ENTRY = range(6)  # the fields of a distinct text's entry, and its size
-_KNOWN, _USED, _BARE_ROWS = range(3)  # tallies: entries, bytes of their texts, and rows of separators alone
+_KNOWN, _BARE_ROWS = range(2)  # tallies: entries, and rows of separators alone
 _FORM_COUNT = len(FORMS)
 
 
@@ -84,21 +85,11 @@ def _entry(data: Pointer, first: int, length: int, column: int, slots: NDArray, 
 
 
 @inlined
-def _copy_text(data: Pointer, first: int, last: int, quoted: bool, texts: Pointer, used: int) -> int:
-    """Append a cell and a NUL, undoing doubled quotes."""
-    while first < last:
-        texts[used] = data[first] if data[first] else _SPACE
-        used, first = used + 1, first + 1 + (quoted & (data[first] == _QUOTE))
-    texts[used] = 0
-    return used + 1
-
-
-@inlined
 def _scan_row(
     data: Pointer, position: int, size: int, separator: int, quote: int, modes: NDArray, row: int, room: int, out: Any
 ) -> tuple[int, int, int]:
     """Where its last cell ends, the count of cells, and the line breaks within them."""
-    numbers, codes, forms, slots, entries, texts, tallies = out
+    numbers, codes, forms, slots, entries, tallies = out
     column = breaks = 0
     while True:
         while data[position] == _SPACE:
@@ -118,7 +109,6 @@ def _scan_row(
                 entry = _entry(data, first, last - first, column, slots, entries, tallies[_KNOWN])
                 if not entry[_COUNT]:
                     entry[_CODE] = own_forms[NO_NUMBER] = own_forms[NO_NUMBER] + 1
-                    tallies[_USED] = _copy_text(data, first, last, quoted, texts, tallies[_USED])
                     tallies[_KNOWN] += 1
                 codes[column * room + row], entry[_COUNT] = entry[_CODE], entry[_COUNT] + 1
         column, breaks = column + 1, breaks + within
@@ -133,8 +123,8 @@ def _scan(
 ) -> tuple[int, int, int, int, int]:
     """The status, the rows, lines and bytes that were scanned, and the cells of a row at fault."""
     data, size, width, room = at(block, 0), len(block), len(modes), len(lines)
-    numbers, codes, forms, slots, entries, texts, tallies = arrays
-    out = at(numbers, 0), at(codes, 0), at(forms, 0), slots, at(entries, 0), at(texts, 0), at(tallies, 0)
+    numbers, codes, forms, slots, entries, tallies = arrays
+    out = at(numbers, 0), at(codes, 0), at(forms, 0), slots, at(entries, 0), at(tallies, 0)
     start = row = line = 0
     while start < size:
         end, ended = _past_filler(data, start, separator, quote if width > 1 else _NO_QUOTE)
@@ -156,12 +146,27 @@ def _scan(
     return DONE, row, line, size, 0
 
 
+@kernel
+def _pack(block: NDArray, quote: int, entries: NDArray, order: NDArray, packed: NDArray, ends: NDArray) -> None:
+    """Copy the entries' texts in this order, each with a NUL after it, undoing doubled quotes."""
+    data, out, used = at(block, 0), at(packed, 0), 0
+    for place in range(len(order)):
+        entry = at(entries, at(order, place)[0] * _ENTRY)
+        first, last = np.int64(entry[_FIRST]), entry[_FIRST] + entry[_LENGTH]
+        quoted = first > 0 and data[first - 1] == quote
+        while first < last:
+            out[used] = data[first] if data[first] else _SPACE
+            used, first = used + 1, first + 1 + (quoted & (data[first] == _QUOTE))
+        out[used], used = 0, used + 1
+        at(ends, place + 1)[0] = used
+
+
 class Scanned(NamedTuple):
     """One column of a block. A cell's code is its place in `texts` plus one, or 0 if it is a number or empty."""
 
     numbers: NDArray
     codes: NDArray
-    texts: list[str]
+    texts: Texts
     counts: NDArray  # of each text
     forms: NDArray  # how many numbers have each form; under NO_NUMBER, the count of texts
 
@@ -188,17 +193,18 @@ def scan(block: bytes, dialect: Dialect, modes: NDArray) -> Scan:
     most_texts = min(room * width, len(data) // 2) + 1
     numbers, codes, lines = np.empty((width, room)), np.zeros((width, room), np.int32), np.empty(room, np.int64)
     forms, slots = np.zeros((width, _FORM_COUNT), np.int64), np.zeros(2 << most_texts.bit_length(), np.int32)
-    entries, texts = np.empty((most_texts, _ENTRY), np.int32), np.empty(len(data) + 1, np.uint8)
-    tallies, marks = np.zeros(3, np.int64), (ord(dialect.separator), _QUOTE if dialect.quotes else _NO_QUOTE)
+    entries, tallies = np.empty((most_texts, _ENTRY), np.int32), np.zeros(2, np.int64)
+    quote, arrays = _QUOTE if dialect.quotes else _NO_QUOTE, (numbers, codes, forms, slots, entries, tallies)
     status, rows, line_count, end, cells_found = _scan(
-        data, *marks, dialect.fewest, modes, lines, (numbers, codes, forms, slots, entries, texts, tallies)
+        data, ord(dialect.separator), quote, dialect.fewest, modes, lines, arrays
     )
     order = np.argsort(entries[: tallies[_KNOWN], _COLUMN], kind="stable")
-    found = np.array(texts[: tallies[_USED]].tobytes().decode().split("\0"), object)[order].tolist()
-    counts, bounds = entries[order, _COUNT], np.r_[0, forms[:, NO_NUMBER].cumsum()].tolist()
-    columns = {}
+    packed, ends = np.empty(len(data) + 1, np.uint8), np.zeros(len(order) + 1, np.int64)
+    _pack(data, quote, entries, order, packed, ends)
+    counts, bounds = entries[order, _COUNT], np.append(0, forms[:, NO_NUMBER].cumsum())
+    columns, ends, bounds = {}, ends[bounds].tolist(), bounds.tolist()
     for i in np.flatnonzero(modes != UNREAD).tolist():
-        own = slice(bounds[i], bounds[i + 1])
-        columns[i] = Scanned(numbers[i, :rows], codes[i, :rows], found[own], counts[own], forms[i])
+        texts = Texts(packed[ends[i] : ends[i + 1]].tobytes(), bounds[i + 1] - bounds[i])
+        columns[i] = Scanned(numbers[i, :rows], codes[i, :rows], texts, counts[bounds[i] : bounds[i + 1]], forms[i])
     faulty_line = (block[end : end + 40].splitlines() or [b""])[0].decode(errors="ignore")
     return Scan(status, end, line_count, cells_found, faulty_line, lines[:rows], int(tallies[_BARE_ROWS]), columns)

@@ -91,9 +91,7 @@ def writing(path: str | None, sql_types: dict[str, str]) -> Iterator[Write]:
         if path and name.endswith((".parquet", ".pq")):
             yield stack.enter_context(_parquet(path, sql_types))
             return
-        file: Any = sys.stdout.buffer
-        if path:
-            file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        file: Any = stack.enter_context(stack.enter_context(replacing(path)).open("wb")) if path else sys.stdout.buffer
         if name.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
         yield _lines_to(file, "\t" if name.endswith((".tsv", ".tsv.gz")) else ",", spreadsheet_cell, list(sql_types))
