@@ -64,7 +64,7 @@ def prepare(folder, frame, suffix):
     return frame["y"][half:]
 
 
-def commands(name, make, rows, suffix, peers=("LightGBM", "XGBoost")):
+def commands(name, make, rows, suffix, peers):
     frame = make(2 * rows, np.random.default_rng(0))
     with tempfile.TemporaryDirectory() as scratch:
         folder, libraries = Path(scratch), (OURS, *peers)
@@ -80,15 +80,18 @@ def commands(name, make, rows, suffix, peers=("LightGBM", "XGBoost")):
         yield Result(f"{job} command", name, each, losses)
 
 
-few_customers, many_customers = partial(orders, customers=20), partial(orders, customers=100_000)
+def case(make, rows, suffix, peers=("LightGBM", "XGBoost")):
+    return partial(commands, make=make, rows=rows, suffix=suffix, peers=peers)
+
+
 narrow, wide = partial(numbers, columns=28), partial(numbers, columns=2000)
+few_customers, many_customers = partial(orders, customers=20), partial(orders, customers=100_000)
+# On 100,000 levels XGBoost takes eight times as long as LightGBM to fit, and longer to predict, so it is left out.
 CASES = {
-    "CSV, 500 rows with text and dates": partial(commands, make=few_customers, rows=500, suffix=".csv"),
-    "CSV, 1M x 28": partial(commands, make=narrow, rows=1_000_000, suffix=".csv"),
-    "CSV, 1M rows with times and 100,000 levels": partial(commands, make=many_customers, rows=1_000_000, suffix=".csv"),
-    "Parquet, 1M rows with times and 100,000 levels": partial(
-        commands, make=many_customers, rows=1_000_000, suffix=".parquet"
-    ),
-    "CSV, 5,000 x 2,000": partial(commands, make=wide, rows=5000, suffix=".csv"),
-    "Parquet, 5,000 x 2,000": partial(commands, make=wide, rows=5000, suffix=".parquet"),
+    "CSV, 500 rows with text and dates": case(few_customers, 500, ".csv"),
+    "CSV, 1M x 28": case(narrow, 1_000_000, ".csv"),
+    "CSV, 1M rows with times and 100,000 levels": case(many_customers, 1_000_000, ".csv", ["LightGBM"]),
+    "Parquet, 1M rows with times and 100,000 levels": case(many_customers, 1_000_000, ".parquet", ["LightGBM"]),
+    "CSV, 5,000 x 2,000": case(wide, 5000, ".csv"),
+    "Parquet, 5,000 x 2,000": case(wide, 5000, ".parquet"),
 }
