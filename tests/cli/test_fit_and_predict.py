@@ -3,6 +3,7 @@ import gzip
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -98,6 +99,40 @@ def test_an_automatic_fit_gives_its_reasons_and_a_held_out_score():
     assert "held out" in said
     assert "for a constant" in said
     assert all(reason in said for reason in load("m.sb").model_.history.reasons)
+
+
+def test_an_automatic_fit_says_whether_the_rate_mattered():
+    said = run("fit data.csv --target y --drop id -o m.sb --max-depth 2").stdout
+    assert load("m.sb").path_.verdict in said
+
+
+@pytest.mark.parametrize("flags", ["", "--weight w", "--memory-limit 1"])
+@pytest.mark.parametrize(("data", "classes"), [("gaps.csv", False), ("gaps.parquet", True)])
+def test_rows_with_a_blank_target_can_be_left_out(frame, flags, data, classes):
+    frame = frame.drop(columns="id").assign(y=np.where(frame.y > 0, "up", "down") if classes else frame.y)
+    gaps = frame.assign(y=frame.y.where(frame.index % 7 != 3))
+    gaps.to_csv("gaps.csv", index=False), gaps.to_parquet("gaps.parquet"), gaps.dropna().to_csv("full.csv", index=False)
+    command = f"--target y {PLAIN} {flags}"
+    assert "--skip-blank-targets" in run(f"fit {data} {command} -o m.sb", status=1).stderr
+    assert "Leaving out 43 rows" in run(f"fit {data} {command} -o m.sb --skip-blank-targets").stdout
+    run(f"fit full.csv {command} -o full.sb")
+    assert run("predict m.sb data.csv").stdout == run("predict full.sb data.csv").stdout
+
+
+@pytest.mark.parametrize("command", ["rates --rates 0.5 --n-estimators 3", "stream -o m.sb --max-iter 2"])
+def test_the_other_commands_leave_them_out_too(frame, command):
+    frame.assign(y=frame.y.where(frame.index % 7 != 3)).to_csv("gaps.csv", index=False)
+    command += " gaps.csv --target y --drop id"
+    assert "row 3" in run(command, status=1).stderr
+    run(f"{command} --skip-blank-targets")
+
+
+def test_help_sorts_the_flags_and_names_their_values():
+    own, model, reading = re.split(r"\nThe model:|\nReading files.*", run("fit --help").stdout)
+    assert "--target COLUMN" in own
+    assert all(each in model for each in ("--exposure COLUMN", "--max-depth N", "--memory-limit SIZE", "'symmetric'"))
+    assert "--skip-blank-targets" in reading
+    assert "--skip-blank-targets" not in run("predict --help").stdout
 
 
 @pytest.mark.parametrize(

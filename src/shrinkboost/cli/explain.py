@@ -2,13 +2,12 @@
 
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import click
 import numpy as np
 
-from shrinkboost.atomic import replacing
 from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.pictures import plot_flag, save_picture
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.table import Table
@@ -19,8 +18,6 @@ from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.storage import load_model
 from shrinkboost.model.tables import aligned
-
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def _find_row(model: Model, file: DataFile, row: int) -> Table:
@@ -42,17 +39,6 @@ def _ledger(model: BoostedModel, row: Table, breakdown: Breakdown) -> Ledger:
     return replace(ledger, start=ledger.start[line], rounds=rounds, score=ledger.score[line])
 
 
-def _draw(breakdown: Breakdown, path: str) -> None:
-    from matplotlib.figure import Figure
-
-    from shrinkboost.report.charts import plot_waterfall
-
-    figure = Figure((8, 1.4 + 0.32 * len(breakdown.steps)), dpi=150, layout="constrained")
-    plot_waterfall(breakdown, figure.add_subplot())
-    with replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower())
-
-
 @click.command()
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
@@ -62,7 +48,7 @@ def _draw(breakdown: Breakdown, path: str) -> None:
 )
 @click.option("--columns", default=15, show_default=True, type=click.IntRange(1), help="How many to list one by one.")
 @click.option("--rounds", default=5, show_default=True, type=click.IntRange(1), help="How many to list at each end.")
-@click.option("--plot", type=click.Path(dir_okay=False), help="A .png, .svg or .pdf file for the waterfall.")
+@plot_flag("the waterfall")
 @reading_flags
 def explain(
     model_file: str,
@@ -75,8 +61,6 @@ def explain(
     reading: Reading,
 ) -> None:
     """Take one row's prediction apart: by column, and round by round."""
-    if plot and Path(plot).suffix.lower() not in _PICTURES:
-        raise click.UsageError(f"--plot must end in one of {', '.join(_PICTURES)}.")
     file = reading(data)
     check_output(plot, model_file, *file.paths())
     model = load_model(model_file)
@@ -86,4 +70,7 @@ def explain(
     if isinstance(model, BoostedModel):
         click.echo(f"\nRound by round:\n{aligned(_ledger(model, table, breakdown).text_table(rounds))}")
     if plot:
-        _draw(breakdown, plot)
+        from shrinkboost.report.charts import plot_waterfall
+
+        inches = 8, 1.4 + 0.32 * len(breakdown.steps)
+        save_picture(plot, inches, lambda figure: plot_waterfall(breakdown, figure.add_subplot()))

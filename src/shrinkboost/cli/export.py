@@ -2,19 +2,18 @@
 
 import click
 
-from shrinkboost.cli.flags import check_output
-from shrinkboost.cli.reading import column_list
+from shrinkboost.cli.flags import COLUMNS, check_output
 from shrinkboost.export.writing import export_model
 from shrinkboost.model.storage import load_model
 
 
-@click.command()
+@click.command(short_help="Write a model as ONNX or SQL.")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("file", required=False, type=click.Path(dir_okay=False))
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Another way to give FILE.")
 @click.option("--dialect", metavar="NAME", help="For SQL: duckdb (the default), postgresql or sqlite.")
 @click.option("--table", metavar="NAME", help="For SQL: the table to read, after any schema and a dot. Default: data.")
-@click.option("--keep", metavar="A,B", multiple=True, callback=column_list, help="For SQL: columns to carry along.")
+@click.option("--keep", **COLUMNS, help="For SQL: columns to carry along.")
 def export(
     model_file: str, file: str | None, output: str | None, dialect: str | None, table: str | None, keep: tuple[str, ...]
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from shrinkboost.atomic import discard
-from shrinkboost.cli.flags import check_output, setting_flags, settings_for
+from shrinkboost.cli.flags import check_output, setting_flags, settings_for, weight_flag
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.cli.scaling import check_checkpoint, scheduler_flag, training_rows
@@ -19,6 +19,7 @@ from shrinkboost.explain.judging import Trial
 from shrinkboost.losses.target import Statistics
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
+from shrinkboost.model.tables import aligned
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
 from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import fit_boosted
@@ -71,7 +72,7 @@ def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) 
 @click.argument("data")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
-@click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@weight_flag
 @click.option("--validation", metavar="FILE", help="Rows that judge the automatic choices, in place of folds.")
 @click.option("--test", metavar="FILE", help="Rows to score the finished model on. No tree learns from them.")
 @click.option("--report", metavar="FILE", type=click.Path(dir_okay=False), help="Where to write an HTML report.")
@@ -109,6 +110,8 @@ def fit(
         discard(settings.checkpoint)
     for reason in model.history.reasons:
         click.echo(reason)
+    if (path := model.history.path) and len(path.curves) > 1:
+        click.echo(f"\nDoes the rate matter?\n{aligned(path.text_table())}\n{path.verdict}\n")
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
     click.echo(f"{'Interrupted; saved the best model so far,' if watch.interrupted else 'Saved'} {rounds} to {output}.")
     _report_losses(model, tested)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkboost.data.examples import Given
 from shrinkboost.settings.common import CommonSettings
-from shrinkboost.settings.rules import FLAG, Rule
+from shrinkboost.settings.rules import FLAG, Rule, split
 
 _Settings = TypeVar("_Settings", bound=CommonSettings)
 _EXAMPLES = {
@@ -20,6 +20,28 @@ _EXAMPLES = {
     "monotone_constraints": "A=1,B=-1",
     "step_bounds": "0,MOST",
 }
+_PLACEHOLDERS = {
+    "a column's": "COLUMN",
+    "a file's": "FILE",
+    "a whole number": "N",
+    "bytes": "SIZE",
+    "a number": "NUMBER",
+}
+
+
+class SettingFlag(click.Option):
+    heading = "The model"
+
+
+def column_list(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for each in given for name in split(each))
+
+
+COLUMNS: dict[str, Any] = {"multiple": True, "callback": column_list, "metavar": "A,B"}  # for a flag of several names
+weight_flag = click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+n_jobs_flag = click.option(
+    "--n-jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads; by default, one for each core."
+)
 
 
 class _RuleType(click.ParamType):
@@ -40,6 +62,20 @@ class _RuleType(click.ParamType):
         )
 
 
+def _setting_flag(name: str, rule: Rule, text: str, default: Any) -> Callable[[Any], Any]:
+    flag = f"--{name.replace('_', '-')}"
+    if rule is FLAG:
+        return click.option(
+            flag + f"/--no-{flag[2:]}" * default, cls=SettingFlag, is_flag=True, default=None, help=text
+        )
+    metavar = _EXAMPLES.get(name) or next((short for words, short in _PLACEHOLDERS.items() if words in rule.words), "")
+    text = text.replace(", or a function of the round, from 0", "")
+    if not metavar:
+        text += f" One of {rule.words.replace(', or a CustomLoss', '')}."
+    text += "" if default is None else f"  [default: {default}]"
+    return click.option(flag, cls=SettingFlag, type=_RuleType(rule), metavar=metavar or "NAME", help=text)
+
+
 def setting_flags(*kinds: type[CommonSettings], leave_out: tuple[str, ...] = ()) -> Callable[[Any], Any]:
     """A flag for each parameter of these settings. One that is not given arrives as None."""
     declared = {each.name: each for kind in kinds for each in kind.declared() if each.name not in leave_out}
@@ -47,19 +83,10 @@ def setting_flags(*kinds: type[CommonSettings], leave_out: tuple[str, ...] = ())
 
     def decorate(command: Any) -> Any:
         for name, each in reversed(declared.items()):
-            rule, text, flag = each.metadata["rule"], each.metadata["help"], f"--{name.replace('_', '-')}"
+            rule, text, default = each.metadata["rule"], each.metadata["help"], each.default
             if name == "loss":
-                rule = losses[0] | losses[-1]
-                text += f" By default it follows the target. One of {rule.words.replace(', or a CustomLoss', '')}."
-            elif each.default is not None and rule is not FLAG:
-                text += f"  [default: {each.default}]"
-            if rule is FLAG:
-                option = click.option(
-                    f"{flag}/--no-{flag[2:]}" if each.default else flag, is_flag=True, default=None, help=text
-                )
-            else:
-                option = click.option(flag, type=_RuleType(rule), metavar=_EXAMPLES.get(name), help=text)
-            command = option(command)
+                rule, text, default = losses[0] | losses[-1], f"{text} By default it follows the target.", None
+            command = _setting_flag(name, rule, text, default)(command)
         return command
 
     return decorate

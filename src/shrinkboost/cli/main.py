@@ -1,5 +1,6 @@
 """The `shrinkboost` command, and how its errors and warnings are shown."""
 
+import functools
 import importlib
 import warnings
 from typing import Any
@@ -16,14 +17,27 @@ def _one_line(message: object) -> str:
     return " ".join(str(message).split())
 
 
+def _list_options(command: click.Command, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    """Each under its heading, since a command has up to fifty."""
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for flag in command.get_params(ctx):
+        if isinstance(flag, click.Option) and (record := flag.get_help_record(ctx)):
+            sections.setdefault(getattr(flag, "heading", "Options"), []).append(record)
+    for heading, records in sections.items():
+        with formatter.section(heading):
+            formatter.write_dl(records)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            getattr(importlib.import_module(f"shrinkboost.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
-        )
+        if cmd_name not in _COMMANDS:
+            return None
+        command = getattr(importlib.import_module(f"shrinkboost.cli.{cmd_name}"), cmd_name)
+        command.format_options = functools.partial(_list_options, command)
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():

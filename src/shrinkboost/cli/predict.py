@@ -6,8 +6,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.cli.flags import check_output
-from shrinkboost.cli.reading import Reading, column_list, reading_flags
+from shrinkboost.cli.flags import COLUMNS, check_output, n_jobs_flag
+from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.files.source import DataFile, batch_rows
 from shrinkboost.data.files.writing import writing
 from shrinkboost.data.schema import Schema
@@ -57,16 +57,16 @@ def _kept_values(batches: Iterator[Table], names: list[str]) -> list[Labels]:
     return [batch.column(batch.names.index(name)).as_labels() for name in names]
 
 
-@click.command()
+@click.command(short_help="Predict each row of a file.")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data")
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False), help="A .csv, .tsv, .csv.gz or .parquet file to write."
 )
-@click.option("--keep", multiple=True, callback=column_list, metavar="A,B", help="Columns to copy to the output.")
+@click.option("--keep", **COLUMNS, help="Columns to copy to the output.")
 @click.option("--threshold", type=click.FloatRange(0, 1), help="In place of a two-class model's own.")
 @click.option("--coverage", type=float, metavar="SHARE", help="Add an interval's lower and upper ends; such as 0.9.")
-@click.option("--n-jobs", type=click.IntRange(1, 1024), help="Threads; by default, one for each core.")
+@n_jobs_flag
 @reading_flags
 def predict(
     model_file: str,

@@ -1,13 +1,12 @@
 """`shrinkboost rates`."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
 
-from shrinkboost.atomic import replacing
-from shrinkboost.cli.flags import check_output, setting_flags, settings_for
+from shrinkboost.cli.flags import check_output, setting_flags, settings_for, weight_flag
+from shrinkboost.cli.pictures import plot_flag, save_picture
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.cli.scaling import scheduler_flag, training_rows
@@ -31,9 +30,9 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("--rates", "listed", metavar="R1,R2,...", callback=_numbers, help="By default, six from 0.8 to 0.025.")
 @click.option("--metric", type=click.Choice(METRIC_NAMES, case_sensitive=False), help="What the rates are judged by.")
-@click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@weight_flag
 @click.option("--validation", metavar="FILE", help="Rows to judge on, in place of folds.")
-@click.option("--plot", type=click.Path(dir_okay=False), help="Draw the curves in this PNG, SVG or PDF file.")
+@plot_flag("the curves")
 @scheduler_flag
 @setting_flags(
     BoostRegressorSettings, BoostClassifierSettings, leave_out=("warm_start", "learning_rate", "refit", "checkpoint")
@@ -45,8 +44,6 @@ def rates(
 ) -> None:  # fmt: skip
     """Compare learning rates on held-out rows of the file DATA."""
     check_output(plot, data, validation)
-    if plot and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.UsageError(f"--plot writes a .png, .svg or .pdf file, not {plot}.")
     with ExitStack() as stack:
         placing, held_out = flags | {"scheduler": scheduler}, None
         given, at_hand = training_rows(stack, placing, reading(data), target, weight)
@@ -56,9 +53,4 @@ def rates(
         path = boosted_path(settings, given, held_out, listed, metric, watch=stack.enter_context(watching()))
     click.echo(path)
     if plot:
-        from matplotlib.figure import Figure
-
-        with replacing(plot) as draft:
-            path.plot(Figure((14, 4.2), layout="constrained").subplots(1, 3)).savefig(
-                draft, format=Path(plot).suffix[1:]
-            )
+        save_picture(plot, (14, 4.2), lambda figure: path.plot(figure.subplots(1, 3)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import click
 
-from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.flags import check_output, n_jobs_flag, weight_flag
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.examples import Given
 from shrinkboost.data.table import Table
@@ -47,8 +47,8 @@ def _only_spare_column(model: Model, table: Table, weight: str | None) -> str:
     "--test", metavar="FILE", help="Rows with outcomes that the fit never saw; the same as DATA with --target."
 )
 @click.option("--target", metavar="COLUMN", help="The column of outcomes.")
-@click.option("--weight", metavar="COLUMN", help="The column of row weights.")
-@click.option("--n-jobs", type=click.IntRange(1, 1024), help="Threads; by default, one for each core.")
+@weight_flag
+@n_jobs_flag
 @reading_flags
 def report(
     model_file: str,

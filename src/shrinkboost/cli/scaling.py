@@ -36,6 +36,10 @@ def connect(stack: ExitStack, address: str) -> None:
     click.echo(f"Connected to {address}, with {counted(workers, 'worker')}.{'' if workers else ' Waiting for one.'}")
 
 
+def _blank_targets(given: Given) -> int:
+    return int(given.y.blanks().sum())
+
+
 def training_rows(
     stack: ExitStack, flags: dict[str, Any], file: DataFile, target: str, weight: str | None
 ) -> tuple[Given | Batches, Given]:
@@ -46,12 +50,16 @@ def training_rows(
     given = gathered(stack, flags, file, target, weight)
     if not (rows := given.table.rows if isinstance(given, Given) else given.rows):
         raise DataError(f"{file.path} has no rows below its header, so there is nothing to learn from.")
-    if isinstance(given, Given):
-        click.echo(f"Read {counted(rows, 'row')}.")
-        return given, given
-    where = "on the workers" if flags["scheduler"] else "into scratch files, to stay within the memory limit"
-    click.echo(f"Read {counted(rows, 'row')} {where}.")
-    return given, given.glimpse()
+    where = " on the workers" if flags["scheduler"] else " into scratch files, to stay within the memory limit"
+    click.echo(f"Read {counted(rows, 'row')}{'' if isinstance(given, Given) else where}.")
+    if file.options.skip_blank_targets:
+        blanks = (
+            _blank_targets(given)
+            if isinstance(given, Given)
+            else given.pool.total(lambda batch: _blank_targets(batch.given))
+        )
+        click.echo(f"Leaving out {counted(blanks, 'row')} with a blank target.")
+    return given, given if isinstance(given, Given) else given.glimpse()
 
 
 def check_checkpoint(checkpoint: str | None, inputs: list[str], outputs: list[str | None]) -> None:

@@ -28,6 +28,7 @@ class Options:
     skip_lines: int | None = None
     quotes: bool | None = None
     fill_short_rows: bool = False
+    skip_blank_targets: bool = False
     sheet: str | None = None
     blanks: Sequence[str] = ()
     text: Sequence[str] = ()

@@ -81,6 +81,20 @@ def _spans(groups: list[int], most: int) -> Iterator[tuple[int, int]]:
         yield start, stop
 
 
+def _labels(connection: Any, text: str, rows: str, start: int, stop: int) -> Labels:
+    """By a join with the distinct texts, which spares a Python string for each cell."""
+    cells = f"(SELECT {text} AS level, file_row_number - {start} AS row FROM {rows})"
+    distinct = f"SELECT DISTINCT level FROM {cells} WHERE level NOT NULL"
+    connection.execute(
+        f"CREATE OR REPLACE TEMP TABLE levels AS SELECT level, row_number() OVER () - 1 AS code FROM ({distinct})"
+    )
+    levels = connection.execute("SELECT level FROM levels ORDER BY code").fetchnumpy()["level"].tolist()
+    found = connection.execute(f"SELECT row, code FROM {cells} JOIN levels USING (level)").fetchnumpy()
+    codes = np.full(stop - start, -1, np.int32)
+    codes[found["row"]] = found["code"]
+    return Labels(codes, levels)
+
+
 class ParquetReader:
     def __init__(self, sources: list[Input], request: Request) -> None:
         with connected(f"Cannot read {sources[0].name}") as connection:
@@ -104,8 +118,9 @@ class ParquetReader:
         self.kinds: tuple[Kind, ...] = tuple(
             "category" if recoded else column.kind for recoded, column in zip(self._recoded, self._columns, strict=True)
         )
-        self.habits = Habits(names, blanks=tuple(request.options.blanks))
-        self._blanks = set() if request.verbatim else {*request.options.blanks, *request.habits.blanks}
+        options = request.options
+        self.habits = Habits(names, blanks=tuple(options.blanks), skip_blank_targets=options.skip_blank_targets)
+        self._blanks = set() if request.verbatim else {*options.blanks, *request.habits.blanks}
 
     def count_rows(self) -> int:
         return sum(sum(file.groups) for file in self._files)
@@ -122,29 +137,26 @@ class ParquetReader:
             start = max(start - sum(file.groups), 0)
 
     def _piece(self, connection: Any, file: _File, places: list[int], start: int, stop: int) -> Piece:
-        """Text goes through an ENUM, which spares a Python string for each cell."""
         rows = (
-            f"FROM read_parquet({one_file(file.path)}, file_row_number = true, hive_partitioning = false) "
+            f"read_parquet({one_file(file.path)}, file_row_number = true, hive_partitioning = false) "
             f"WHERE file_row_number >= {start} AND file_row_number < {stop}"
         )
-        selected, levels = [], {}
-        for i, (column, place) in enumerate(zip(self._columns, places, strict=True)):
-            sql = column.sql.format(identifier(file.names[place])) or "0"
-            if column.as_text:
-                distinct = f"SELECT DISTINCT {sql} {rows} AND {sql} IS NOT NULL"
-                connection.execute(f"CREATE OR REPLACE TYPE levels{i} AS ENUM ({distinct})")
-                levels[i] = connection.sql(f"SELECT enum_range(NULL::levels{i})").fetchall()[0][0]
-                sql = f"coalesce(enum_code({sql}::levels{i})::INTEGER, -1)"
-            selected.append(f"{sql} AS c{i}")
-        arrays = connection.sql(f"SELECT {', '.join(selected)} {rows}").fetchnumpy().values() if selected else []
-        return Piece(stop - start, [self._values(i, array, levels.get(i)) for i, array in enumerate(arrays)])
+        sql = [each.sql.format(identifier(file.names[i])) or "0" for each, i in zip(self._columns, places, strict=True)]
+        texts = [i for i, column in enumerate(self._columns) if column.as_text]
+        found: dict[int, Any] = {i: _labels(connection, sql[i], rows, start, stop) for i in texts}
+        if numbers := [i for i in range(len(sql)) if i not in found]:
+            selected = ", ".join(f"{sql[i]} AS c{i}" for i in numbers)
+            found |= zip(
+                numbers, connection.execute(f"SELECT {selected} FROM {rows}").fetchnumpy().values(), strict=True
+            )
+        return Piece(stop - start, [self._values(i, found[i]) for i in range(len(sql))])
 
-    def _values(self, i: int, array: NDArray, levels: list[str] | None) -> Values | DataError:
-        if levels is not None:
-            if not self._blanks.isdisjoint(levels):
-                kept = [-1 if level in self._blanks else place for place, level in enumerate(levels)]
-                array = Labels(array, levels).spread(kept, -1, np.int32)
-            return Labels(array, levels)
+    def _values(self, i: int, array: NDArray | Labels) -> Values | DataError:
+        if isinstance(array, Labels):
+            if not self._blanks or self._blanks.isdisjoint(array.levels):
+                return array
+            kept = [-1 if level in self._blanks else place for place, level in enumerate(array.levels)]
+            return Labels(array.spread(kept, -1, np.int32), array.levels)
         if not self._columns[i].sql:
             return CellTypeError(f"Column {self.names[i]!r} holds {self.sql_types[i]} values. Flatten or drop it.")
         if self._blanks and self._columns[i].kind == "number":

@@ -84,7 +84,8 @@ class DataFile:
     """A file, a folder, a glob or "-" for standard input, with options for reading it. It serves as X anywhere.
 
     The options are `separator`, `decimal`, `date_order`, `encoding`, `header`, `skip_lines`, `quotes`,
-    `fill_short_rows`, `sheet`, `blanks`, `text`, `drop` and `n_jobs`. Those left out are worked out from the file.
+    `fill_short_rows`, `skip_blank_targets`, `sheet`, `blanks`, `text`, `drop` and `n_jobs`. Those left out are
+    worked out from the file.
 
     >>> DataFile("examples/rand_health.csv", drop=["health"]).table().rows
     20190

@@ -90,6 +90,7 @@ class TextReader:
             separator=self._layouts[0].separator,
             decimal=self._decisions.decimal,
             date_order=self._decisions.date_order,
+            skip_blank_targets=self._request.options.skip_blank_targets,
         )
 
     def pieces(self, start: int) -> Iterator[Piece]:
