@@ -1,6 +1,5 @@
 """`shrinkboost fit`."""
 
-import os
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import click
 
 from shrinkboost.atomic import discard
-from shrinkboost.cli.flags import check_output, setting_flags, settings_for, weight_flag
-from shrinkboost.cli.progress import watching
+from shrinkboost.cli.flags import setting_flags, settings_for, weight_flag
+from shrinkboost.cli.progress import INTERRUPTED, watching
 from shrinkboost.cli.reading import Reading, reading_flags
-from shrinkboost.cli.scaling import check_checkpoint, scheduler_flag, training_rows
+from shrinkboost.cli.scaling import check_outputs, scheduler_flag, training_rows
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.errors import counted
@@ -24,8 +23,6 @@ from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSe
 from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import fit_boosted
 from shrinkboost.training.gathering import gathered
-
-INTERRUPTED = 130
 
 
 def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) -> str:
@@ -50,15 +47,6 @@ def _report_losses(model: BoostedModel, test: Given | None) -> None:
         target, scores = model.scored(test)
         constant = loss.mean_loss(target, target.scores(loss.best_constant(Statistics(target.add_up))))  # as in score
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
-
-
-def _check_outputs(output: str, report: str | None, checkpoint: str | None, inputs: list[DataFile]) -> None:
-    paths = [path for file in inputs for path in file.paths()]
-    for written in (output, report):
-        check_output(written, *paths)
-    check_checkpoint(checkpoint, paths, [output, report])
-    if report and os.path.realpath(report) == os.path.realpath(output):
-        raise click.UsageError("The report would replace the model. Give each its own name.")
 
 
 def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) -> Given:
@@ -93,7 +81,7 @@ def fit(
 ) -> None:
     """Fit boosted trees to the file DATA, and save the model."""
     file, (validating, testing) = reading(data), (reading(path) if path else None for path in (validation, test))
-    _check_outputs(output, report, flags["checkpoint"], [each for each in (file, validating, testing) if each])
+    check_outputs(output, report, flags["checkpoint"], [each for each in (file, validating, testing) if each])
     with ExitStack() as stack:
         placing = flags | {"scheduler": scheduler}
         given, at_hand = training_rows(stack, placing, file, target, weight)

@@ -9,6 +9,8 @@ from typing import Any
 
 from shrinkboost.watch import Watch
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class _Bar(Watch):
     def __init__(self, display: Any) -> None:

@@ -68,3 +68,12 @@ def check_checkpoint(checkpoint: str | None, inputs: list[str], outputs: list[st
         raise click.UsageError("The checkpoint is deleted at the end, so it cannot be an output. Give it another name.")
     if checkpoint and os.path.exists(checkpoint):
         click.echo(f"Resuming from {checkpoint}.")
+
+
+def check_outputs(output: str, report: str | None, checkpoint: str | None, inputs: list[DataFile]) -> None:
+    paths = [path for file in inputs for path in file.paths()]
+    for written in (output, report):
+        check_output(written, *paths)
+    check_checkpoint(checkpoint, paths, [output, report])
+    if report and os.path.realpath(report) == os.path.realpath(output):
+        raise click.UsageError("The report would replace the model. Give each its own name.")

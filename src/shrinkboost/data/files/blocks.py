@@ -19,7 +19,8 @@ from shrinkboost.errors import DataError, counted
 from shrinkboost.machine.team import thread_count
 
 BLOCK_BYTES = 1 << 21
-_BYTES_A_COLUMN = 1 << 9  # wide tables get longer blocks, since each column of a block costs a few Python calls
+_BYTES_A_COLUMN = 1 << 12  # wide tables get longer blocks, since each column of a block costs a few Python calls
+_SHORT_BLOCKS = 4  # come first even so, since a survey reads a few blocks ahead of those that it needs
 _HEAD_BYTES = 1 << 19
 _TAIL_BYTES, _TAIL_LINES = 1 << 16, 100  # that are searched for a line of totals
 _MOST_THREADS = 6  # more would only wait for the one thread that gathers their work
@@ -68,7 +69,7 @@ class TextFile:
 
     def layout(self, known: Collection[str]) -> Layout:
         with self.source.open() as file:
-            pieces = list(itertools.islice(self._pieces(file, _HEAD_BYTES), 3))
+            pieces = list(itertools.islice(self._pieces(file, itertools.repeat(_HEAD_BYTES)), 3))
         head = b"".join(pieces[:2])
         if re.search(rb"[\x01-\x08\x0e-\x19]", head[:1024]):
             raise DataError(f"{self.name} is not CSV, TSV, Parquet, JSON Lines or a workbook. Save it as one of those.")
@@ -77,10 +78,10 @@ class TextFile:
         check_width(len(layout.names), self.name)
         return layout
 
-    def _pieces(self, file: IO[bytes], size: int) -> Iterator[bytes]:
+    def _pieces(self, file: IO[bytes], sizes: Iterator[int]) -> Iterator[bytes]:
         """Whole lines in UTF-8, each piece ending in a line feed."""
         rest = b""
-        while more := file.read(size):
+        while more := file.read(next(sizes)):
             end = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
             if len(rest) + (_LINE.match(more).end() if end else len(more)) > MAX_LINE:  # type: ignore[union-attr]
                 raise DataError(f"{self.name} has a line of over {MAX_LINE:,} bytes, the limit. Is it a table?")
@@ -93,9 +94,10 @@ class TextFile:
 
     def _row_pieces(self, layout: Layout) -> Iterator[bytes]:
         """The pieces without the lines above the rows, or a line of totals below them."""
-        skip, size = layout.lines_above_rows, max(BLOCK_BYTES, _BYTES_A_COLUMN * len(layout.names))
+        skip, size = layout.lines_above_rows, min(max(BLOCK_BYTES, _BYTES_A_COLUMN * len(layout.names)), MAX_LINE)
+        sizes = itertools.chain([BLOCK_BYTES] * _SHORT_BLOCKS, itertools.repeat(size))
         with self.source.open() as file:
-            for piece, following in itertools.pairwise(itertools.chain(self._pieces(file, size), [b""])):
+            for piece, following in itertools.pairwise(itertools.chain(self._pieces(file, sizes), [b""])):
                 above = [line.end() for line in itertools.islice(_LINE.finditer(piece), skip)]
                 piece, skip = piece[max(above, default=0) :], skip - len(above)
                 if piece := piece if following or self.format == "json" else self._without_totals(piece, layout):

@@ -10,6 +10,13 @@ from typing import Any
 from shrinkboost.errors import DataError
 
 
+def cursor_of(connection: Any) -> Any:
+    """Another connection to the same database, which draws no progress bar."""
+    cursor = connection.cursor()
+    cursor.execute("SET enable_progress_bar = false")
+    return cursor
+
+
 @contextlib.contextmanager
 def connected(failure: str, n_jobs: int | None = None) -> Iterator[Any]:
     """A connection that downloads nothing. `failure` opens the message of any error."""
@@ -22,8 +29,7 @@ def connected(failure: str, n_jobs: int | None = None) -> Iterator[Any]:
         duckdb.connect(config=config | {"temp_directory": spill}) as connection,
     ):
         try:
-            connection.execute("SET enable_progress_bar = false")
-            yield connection
+            yield cursor_of(connection)
         except duckdb.Error as error:
             raise DataError(f"{failure}: {str(error).splitlines()[0]}") from error
 

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.files import words
-from shrinkboost.data.files.engine import connected, identifier, one_file
+from shrinkboost.data.files.engine import connected, cursor_of, identifier, one_file
 from shrinkboost.data.files.inputs import Input
 from shrinkboost.data.files.options import check_width
 from shrinkboost.data.files.pieces import Piece
@@ -16,8 +18,10 @@ from shrinkboost.data.files.request import Request, lined_up
 from shrinkboost.data.names import Habits, respelt
 from shrinkboost.data.values import Kind, Labels, Numbers, Values
 from shrinkboost.errors import CellTypeError, DataError
+from shrinkboost.machine.team import thread_count
 
 PIECE_CELLS = 1 << 22
+_QUERY_COLUMNS = 250
 _WHOLE_GROUP = 4  # a row group of up to so many pieces is read at once, since each part of it costs nearly the whole
 _NESTED = {"list", "struct", "map", "array", "union", "variant"}
 _WHOLE = {"tinyint", "smallint", "integer", "bigint", "hugeint"}
@@ -81,18 +85,37 @@ def _spans(groups: list[int], most: int) -> Iterator[tuple[int, int]]:
         yield start, stop
 
 
-def _labels(connection: Any, text: str, rows: str, start: int, stop: int) -> Labels:
-    """By a join with the distinct texts, which spares a Python string for each cell."""
-    cells = f"(SELECT {text} AS level, file_row_number - {start} AS row FROM {rows})"
-    distinct = f"SELECT DISTINCT level FROM {cells} WHERE level NOT NULL"
-    connection.execute(
-        f"CREATE OR REPLACE TEMP TABLE levels AS SELECT level, row_number() OVER () - 1 AS code FROM ({distinct})"
-    )
-    levels = connection.execute("SELECT level FROM levels ORDER BY code").fetchnumpy()["level"].tolist()
-    found = connection.execute(f"SELECT row, code FROM {cells} JOIN levels USING (level)").fetchnumpy()
-    codes = np.full(stop - start, -1, np.int32)
-    codes[found["row"]] = found["code"]
-    return Labels(codes, levels)
+class _Rows(NamedTuple):
+    """Some rows of a file. Each method takes a cursor of its own, and so may run beside the others."""
+
+    path: str
+    start: int
+    stop: int
+
+    def _select(self, columns: str) -> str:
+        return (
+            f"SELECT {columns} FROM read_parquet({one_file(self.path)}, file_row_number = true, "
+            f"hive_partitioning = false) WHERE file_row_number >= {self.start} AND file_row_number < {self.stop}"
+        )
+
+    def numbers(self, connection: Any, columns: list[str]) -> list[NDArray]:
+        query = self._select(", ".join(f"{sql} AS c{i}" for i, sql in enumerate(columns)))
+        with cursor_of(connection) as cursor:
+            return list(cursor.execute(query).fetchnumpy().values())
+
+    def labels(self, connection: Any, column: str) -> Labels:
+        """By a join with the distinct texts, which spares a Python string for each cell."""
+        cells = self._select(f"{column} AS level, file_row_number - {self.start} AS row")
+        with cursor_of(connection) as cursor:
+            cursor.execute(
+                "CREATE TEMP TABLE levels AS SELECT level, row_number() OVER () - 1 AS code "
+                f"FROM (SELECT DISTINCT level FROM ({cells}) WHERE level NOT NULL)"
+            )
+            levels = cursor.execute("SELECT level FROM levels ORDER BY code").fetchnumpy()["level"].tolist()
+            found = cursor.execute(f"SELECT row, code FROM ({cells}) JOIN levels USING (level)").fetchnumpy()
+        codes = np.full(self.stop - self.start, -1, np.int32)
+        codes[found["row"]] = found["code"]
+        return Labels(codes, levels)
 
 
 class ParquetReader:
@@ -130,25 +153,27 @@ class ParquetReader:
         for file, places in zip(self._files, self._places, strict=True):
             if start < sum(file.groups):
                 with connected(f"Cannot read {file.name}", self._n_jobs) as connection:
-                    connection.execute("SET parquet_metadata_cache = true; SET enable_external_file_cache = false")
+                    connection.execute(
+                        "SET GLOBAL parquet_metadata_cache = true; SET enable_external_file_cache = false"
+                    )
                     for first, stop in _spans(file.groups, most):
                         if stop > start:
                             yield self._piece(connection, file, places, max(first, start), stop)
             start = max(start - sum(file.groups), 0)
 
     def _piece(self, connection: Any, file: _File, places: list[int], start: int, stop: int) -> Piece:
-        rows = (
-            f"read_parquet({one_file(file.path)}, file_row_number = true, hive_partitioning = false) "
-            f"WHERE file_row_number >= {start} AND file_row_number < {stop}"
-        )
+        """DuckDB gives a row group to one thread, so the columns are shared out among several queries."""
+        rows = _Rows(file.path, start, stop)
         sql = [each.sql.format(identifier(file.names[i])) or "0" for each, i in zip(self._columns, places, strict=True)]
         texts = [i for i, column in enumerate(self._columns) if column.as_text]
-        found: dict[int, Any] = {i: _labels(connection, sql[i], rows, start, stop) for i in texts}
-        if numbers := [i for i in range(len(sql)) if i not in found]:
-            selected = ", ".join(f"{sql[i]} AS c{i}" for i in numbers)
-            found |= zip(
-                numbers, connection.execute(f"SELECT {selected} FROM {rows}").fetchnumpy().values(), strict=True
-            )
+        numbers = [i for i, column in enumerate(self._columns) if not column.as_text]
+        queries = [
+            [sql[i] for i in numbers[first:][:_QUERY_COLUMNS]] for first in range(0, len(numbers), _QUERY_COLUMNS)
+        ]
+        with ThreadPoolExecutor(thread_count(self._n_jobs)) as pool:
+            labels = pool.map(lambda i: rows.labels(connection, sql[i]), texts)
+            arrays = chain.from_iterable(pool.map(lambda own: rows.numbers(connection, own), queries))
+            found: dict[int, Any] = dict(zip(texts + numbers, chain(labels, arrays), strict=True))
         return Piece(stop - start, [self._values(i, found[i]) for i in range(len(sql))])
 
     def _values(self, i: int, array: NDArray | Labels) -> Values | DataError:

@@ -18,6 +18,8 @@ class Piece(NamedTuple):
     columns: list[Values | DataError]
 
     def part(self, start: int, stop: int) -> "Piece":
+        if stop - start == self.rows:
+            return self
         rows = slice(start, stop)
         return Piece(stop - start, [each if isinstance(each, DataError) else each.take(rows) for each in self.columns])
 
