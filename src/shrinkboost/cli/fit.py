@@ -32,19 +32,19 @@ def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) ->
     return f"{metric[0].upper()}{metric[1:]} {rows}: {loss:.6g}, against {constant:.6g} for {baseline}{explained}."
 
 
-def _report_losses(model: BoostedModel, test: Given | None) -> None:
+def _report_losses(model: BoostedModel, test: Given | None, n_jobs: int | None) -> None:
     history, loss = model.history, model.task.loss
     if len(history.held_out_loss):
         best = history.held_out_loss[min(len(model.forest.rates), len(history.held_out_loss) - 1)]
         click.echo(_comparison(model, f"held out, by {history.held_out_rows}", best, history.held_out_loss[0]))
     elif test is None:
         click.echo("With the rate and the count both given, no rows were held out. Pass --test for a held-out score.")
-    if test is not None and Trial.of(model, test, None).seen_by_fit:
+    if test is not None and Trial.of(model, test, n_jobs).seen_by_fit:
         click.echo(
             "The test file holds the fit's own rows, so it gives no held-out score. Pass rows that it never saw."
         )
     elif test is not None:
-        target, scores = model.scored(test)
+        target, scores = model.scored(test, n_jobs)
         constant = loss.mean_loss(target, target.scores(loss.best_constant(Statistics(target.add_up))))  # as in score
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
 
@@ -102,10 +102,10 @@ def fit(
         click.echo(f"\nDoes the rate matter?\n{aligned(path.text_table())}\n{path.verdict}\n")
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
     click.echo(f"{'Interrupted; saved the best model so far,' if watch.interrupted else 'Saved'} {rounds} to {output}.")
-    _report_losses(model, tested)
+    _report_losses(model, tested, settings.n_jobs)
     if watch.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
     if report:
         from shrinkboost.cli.report import report_on_fit  # which imports matplotlib
 
-        report_on_fit(model, report, at_hand, tested, target)
+        report_on_fit(model, report, at_hand, tested, target, settings.n_jobs)

@@ -21,9 +21,10 @@ def _write(made: Report, path: str) -> None:
     click.echo(f"Wrote the report to {path}.")
 
 
-def report_on_fit(model: Model, path: str, training: Given, test: Given | None, target: str) -> None:
+def report_on_fit(
+    model: Model, path: str, training: Given, test: Given | None, target: str, n_jobs: int | None = None
+) -> None:
     """Without test rows, the training rows show what drives predictions, and judge nothing."""
-    n_jobs = model.settings.get("n_jobs")
     if test is None:
         made = Report(model, saved_checks(model), WeightedRows.of(model.task.examples(training)), "training")
     else:
