@@ -94,6 +94,21 @@ def test_files_of_a_glob_must_agree(save, tmp_path):
         DataFile(tmp_path / "*.tsv").table()
 
 
+def test_folders_give_a_partitioned_table_its_columns(tmp_path):
+    frame = pd.DataFrame({"x": [1.0, 2, 3], "year": [2023, 2024, 2024], "zip": ["007", "a/b", None], "y": [1.0, 5, 9]})
+    frame.to_parquet(root := tmp_path / "run=3", partition_cols=["year", "zip"])
+    assert contents(DataFile(root / "**/*.parquet").table()) == contents(as_table(frame.iloc[[0, 2, 1]]))
+    model = BoostRegressor(**PLAIN).fit(root / "**/*.parquet", "y")
+    assert model.predict(root / "year=2023/**/*.parquet") == model.predict(frame[:1])
+
+
+def test_folders_of_text_files_are_warned_of(save, tmp_path):
+    for year in (2023, 2024):
+        (tmp_path / f"year={year}").mkdir(), save("a,b\n1,2\n", f"year={year}/part.csv")
+    with pytest.warns(ShrinkboostWarning, match="'year' is only in the folders' names"):
+        DataFile(tmp_path / "*/*.csv").table()
+
+
 def test_a_file_that_changes_is_looked_at_anew(save):
     file = DataFile(save("a,b\n1,2\n"))
     assert contents(file.table()) == {"a": [1], "b": [2]}
@@ -103,7 +118,7 @@ def test_a_file_that_changes_is_looked_at_anew(save):
 
 def test_temporary_copies_go_with_the_file(save, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setenv("TMPDIR", str(scratch)), monkeypatch.setattr(tempfile, "tempdir", None)
     file = DataFile(save("a,b\n1,2\n".encode("utf-16")))
     assert file.table().rows == len(list(scratch.iterdir())) == 1
     del file

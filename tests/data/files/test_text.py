@@ -1,5 +1,6 @@
 """Untidy text gives the clean file's table, and what cannot be read rightly is refused with its line."""
 
+import bz2
 import datetime
 import gzip
 import unicodedata
@@ -56,6 +57,7 @@ UNTIDY = {
     "separator line": "sep=;\n" + spelt(";"),
     "empty first column": "".join(f",{line}\n" for line in spelt().splitlines()),
     "accents apart": unicodedata.normalize("NFD", spelt()),
+    "quick bzip2": bz2.compress(spelt().encode(), 1),
     "gzip": gzip.compress(spelt().encode()),
     "gzip of utf-16": gzip.compress(spelt("\t").encode("utf-16")),
 }
@@ -73,11 +75,19 @@ def test_and_so_it_does_in_many_blocks(read, form, tiny_blocks):
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("cp1251", ["Москва", "Новосибирск", "Нижний Новгород"]), ("cp932", ["東京都の港区", "おおさか", "さっぽろ市"])],
+    [
+        ("cp932", ["東京都の港区", "おおさか", "さっぽろ市"]),
+        ("gb18030", ["北京市", "上海市", "广州市"]),
+        *((each, words) for each in ("cp1252", "utf-8") for words in (["café", "b", "c"], ["a£", "€", "Île"])),
+    ],
 )
 def test_other_windows_encodings(read, encoding, words):
     content = lines([["town", "y"], *zip(words, "123", strict=True)]).encode(encoding)
     assert read(content)["town"] == read(content, encoding=encoding)["town"] == words
+
+
+def test_a_code_page_of_other_letters_is_named(read):
+    assert read(lines([["town", "y"], ["Москва", 1]]).encode("cp1251"), encoding="cp1251")["town"] == ["Москва"]
 
 
 def test_the_first_accent_may_come_late(read):

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+from shrinkboost.atomic import scratch_folder
 from shrinkboost.errors import DataError
 
 
@@ -25,7 +26,7 @@ def connected(failure: str, n_jobs: int | None = None) -> Iterator[Any]:
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     config |= {"threads": n_jobs} if n_jobs and n_jobs > 0 else {}
     with (
-        tempfile.TemporaryDirectory(prefix="shrinkboost-") as spill,
+        tempfile.TemporaryDirectory(prefix="shrinkboost-", dir=scratch_folder()) as spill,
         duckdb.connect(config=config | {"temp_directory": spill}) as connection,
     ):
         try:

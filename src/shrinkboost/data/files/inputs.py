@@ -15,26 +15,36 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
+from shrinkboost.atomic import scratch_folder
 from shrinkboost.errors import DataError
 
 STANDARD_INPUT = "-"
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _FORMATS = {
     "parquet": rb"PAR1\x15",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "json": rb'((//|```).*\n)?\s*(\[\s*)?\{\s*["}]',
 }
-_WIDE_ENCODINGS = {  # by a byte-order mark, or by the zero bytes of the first two characters
-    "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
-    "utf-16": rb"\xff\xfe|\xfe\xff",
-    "utf-16-le": rb"[^\0]\0[^\0]\0",
-    "utf-16-be": rb"\0[^\0]\0[^\0]",
-}
-_WINDOWS_ENCODINGS = ["cp932", "gb18030", "cp949", "cp950", "cp874", *(f"cp125{digit}" for digit in range(9))]
+# A few accents fit any code page of single bytes, so only the commonest of those is a candidate.
+_ENCODINGS = [
+    "utf-8",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "latin-1",
+    "cp932",
+    "cp949",
+    "gb18030",
+    "big5",
+]
 
 
 def expand(path: str) -> list[str]:
@@ -53,11 +63,25 @@ def expand(path: str) -> list[str]:
     return sorted(found)
 
 
+def folder_columns(paths: list[str], known: Collection[str]) -> dict[str, list[str | None]]:
+    """The columns that a partitioned table keeps in folders such as `year=2024`, with each file's value.
+
+    A folder that all the files share may lie above the table, so it counts only if its name is `known`.
+    """
+    by_file = [dict(part.split("=", 1) for part in Path(path).parent.parts if "=" in part) for path in paths]
+    columns = {name: [own.get(name, _NO_PARTITION) for own in by_file] for name in by_file[0]}
+    return {
+        unquote(name): [None if value == _NO_PARTITION else unquote(value) for value in values]
+        for name, values in columns.items()
+        if len(set(values)) > 1 or unquote(name) in known
+    }
+
+
 class Scratch:
     """Temporary files that go when their owner does, or else when the process ends."""
 
     def new(self) -> str:
-        descriptor, path = tempfile.mkstemp(prefix="shrinkboost-")
+        descriptor, path = tempfile.mkstemp(prefix="shrinkboost-", dir=scratch_folder())
         os.close(descriptor)
         weakref.finalize(self, Path(path).unlink, missing_ok=True)
         return path
@@ -79,15 +103,13 @@ class Input:
             with open(path, "rb") as pipe:
                 self.path = scratch.copy(pipe)
         self._wide = False
-        start = self._start()
-        self.encoding = encoding or next(
-            (name for name, mark in _WIDE_ENCODINGS.items() if re.match(mark, start)), None
-        )
+        if b"\0" in (start := self._start()) and _format_of(start) == "text":
+            self.encoding = encoding or _encoding_of(start)
         if self.encoding and codecs.lookup(self.encoding).name.startswith(("utf-16", "utf-32")):
             with self.open() as file, open(recoded := scratch.new(), "w", encoding="utf-8", newline="") as out:
                 shutil.copyfileobj(io.TextIOWrapper(file, self.encoding, newline=""), out, 1 << 20)
             self.path, self._wide = recoded, True
-        self.format = next((name for name, mark in _FORMATS.items() if re.match(mark, self._start())), "text")
+        self.format = _format_of(self._start())
 
     def _start(self) -> bytes:
         with self.open() as file:
@@ -97,7 +119,7 @@ class Input:
     def open(self) -> Iterator[IO[bytes]]:
         """Unpacked, and past any byte-order mark."""
         with open(self.path, "rb") as file:
-            opener = next((each for mark, each in _OPENERS.items() if file.peek().startswith(mark)), None)
+            opener = next((each for mark, each in _OPENERS.items() if re.match(mark, file.peek())), None)
             try:
                 with opener(file) if opener else contextlib.nullcontext(file) as unpacked:
                     unpacked.read(3 * unpacked.peek(3).startswith(codecs.BOM_UTF8))
@@ -110,23 +132,22 @@ class Input:
                 ) from error
 
     def as_utf8(self, lines: bytes) -> bytes:
-        """The first lines that are not ASCII settle the encoding. Call this within `open`."""
+        """The first cells that are not ASCII settle the encoding. Call this within `open`."""
         if self._wide or lines.isascii():
             return lines
-        self.encoding = self.encoding or _encoding_of(lines)
+        if not self.encoding:
+            cells = (cell for cell in dict.fromkeys(re.split(rb"[\r\n,;\t]", lines)) if not cell.isascii())
+            self.encoding = _encoding_of(b"\n".join([*cells, b""]))
         text = lines.decode(self.encoding)
         return lines if self.encoding == "utf-8" else text.encode()
 
 
-def _encoding_of(lines: bytes) -> str:
-    with contextlib.suppress(UnicodeDecodeError):
-        lines.decode()
-        return "utf-8"
-    words = [word for word in dict.fromkeys(re.split(rb"[\r\n,;\t]", lines)) if not word.isascii()]
-    sample = b"\n".join(words[:1000])
-    if not re.search(rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]", sample):
-        return "cp1252"  # lone accents fit a dozen code pages equally, and Windows' Western one is the commonest
-    import charset_normalizer
+def _format_of(start: bytes) -> str:
+    return next((name for name, mark in _FORMATS.items() if re.match(mark, start)), "text")
 
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_WINDOWS_ENCODINGS).best()
-    return best.encoding if best else "latin-1"
+
+def _encoding_of(sample: bytes) -> str:
+    import chardet
+
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)
+    return codecs.lookup(found["encoding"] or "latin-1").name  # there is none for what is not text

@@ -1,6 +1,7 @@
 """The reading of Parquet files, whose columns come with their types."""
 
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -10,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.files import words
-from shrinkboost.data.files.engine import connected, cursor_of, identifier, one_file
-from shrinkboost.data.files.inputs import Input
+from shrinkboost.data.files.engine import connected, cursor_of, identifier, literal, one_file
+from shrinkboost.data.files.inputs import Input, folder_columns
 from shrinkboost.data.files.options import check_width
 from shrinkboost.data.files.pieces import Piece
 from shrinkboost.data.files.request import Request, lined_up
@@ -23,6 +24,7 @@ from shrinkboost.machine.team import thread_count
 PIECE_CELLS = 1 << 22
 _QUERY_COLUMNS = 250
 _WHOLE_GROUP = 4  # a row group of up to so many pieces is read at once, since each part of it costs nearly the whole
+_FOLDER_TYPES = {"BIGINT": r"0|-?[1-9]\d{0,17}", "DOUBLE": r"-?(0|[1-9]\d*)(\.\d+)?", "DATE": r"\d{4}-\d\d-\d\d"}
 _NESTED = {"list", "struct", "map", "array", "union", "variant"}
 _WHOLE = {"tinyint", "smallint", "integer", "bigint", "hugeint"}
 _KINDS: dict[str, Kind] = {"boolean": "boolean", "interval": "duration", "time": "duration"}
@@ -36,6 +38,10 @@ class _File(NamedTuple):
     names: list[str]
     types: list[Any]
     groups: list[int]  # rows in each row group
+    constants: dict[str, str]  # the SQL of the columns that its folders give
+
+    def sql(self, position: int) -> str:
+        return self.constants.get(name := self.names[position]) or identifier(name)
 
 
 class _Column(NamedTuple):
@@ -44,13 +50,24 @@ class _Column(NamedTuple):
     as_text: bool = False
 
 
-def _described(connection: Any, source: Input) -> _File:
+def _constants(values: list[str | None]) -> list[str]:
+    """SQL for each, in the first type that suits them all."""
+    suited = (kind for kind, form in _FOLDER_TYPES.items() if all(re.fullmatch(form, each) for each in values if each))
+    kind = next(suited, "VARCHAR")
+    return [f"{literal(each) if each else 'NULL'}::{kind}" for each in values]
+
+
+def _described(connection: Any, source: Input, constants: dict[str, str]) -> _File:
     path = one_file(source.path)
     relation = connection.sql(f"FROM read_parquet({path}, hive_partitioning = false)")
     check_width(len(relation.columns), source.name)
+    if constants := {name: sql for name, sql in constants.items() if name not in relation.columns}:
+        relation = relation.project(
+            ", ".join(["*", *(f"{sql} AS {identifier(name)}" for name, sql in constants.items())])
+        )
     query = f"SELECT row_group_num_rows FROM parquet_metadata({path}) WHERE column_id = 0 ORDER BY row_group_id"
     groups = [rows for (rows,) in connection.sql(query).fetchall()]
-    return _File(source.name, os.path.abspath(source.path), relation.columns, relation.types, groups)
+    return _File(source.name, os.path.abspath(source.path), relation.columns, relation.types, groups, constants)
 
 
 def _column(name: str, types: list[Any], levelled: bool, verbatim: bool) -> _Column:
@@ -120,8 +137,13 @@ class _Rows(NamedTuple):
 
 class ParquetReader:
     def __init__(self, sources: list[Input], request: Request) -> None:
+        folders = folder_columns([source.name for source in sources], request.known_names)
+        constants = {name: _constants(values) for name, values in folders.items()}
         with connected(f"Cannot read {sources[0].name}") as connection:
-            self._files = [_described(connection, source) for source in sources]
+            self._files = [
+                _described(connection, source, {name: own[i] for name, own in constants.items()})
+                for i, source in enumerate(sources)
+            ]
         first, schema, self._n_jobs = self._files[0], request.schema, request.options.n_jobs
         names = respelt(first.names, request.known_names)
         wanted = [i for i in request.wanted(names, first.name) if not names[i].startswith("__index_level_")]
@@ -164,7 +186,7 @@ class ParquetReader:
     def _piece(self, connection: Any, file: _File, places: list[int], start: int, stop: int) -> Piece:
         """DuckDB gives a row group to one thread, so the columns are shared out among several queries."""
         rows = _Rows(file.path, start, stop)
-        sql = [each.sql.format(identifier(file.names[i])) or "0" for each, i in zip(self._columns, places, strict=True)]
+        sql = [each.sql.format(file.sql(i)) or "0" for each, i in zip(self._columns, places, strict=True)]
         texts = [i for i, column in enumerate(self._columns) if column.as_text]
         numbers = [i for i, column in enumerate(self._columns) if not column.as_text]
         queries = [

@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkboost.data.files.blocks import Block, TextFile
 from shrinkboost.data.files.decisions import Decisions
+from shrinkboost.data.files.inputs import folder_columns
 from shrinkboost.data.files.layout import SEPARATORS, Layout
 from shrinkboost.data.files.meanings import ORDER_WORDS, Meaning
 from shrinkboost.data.files.pieces import Piece
@@ -34,6 +35,10 @@ class TextReader:
             lined_up(own, names[0], file.name, files[0].name) for own, file in zip(names, files, strict=True)
         ]
         self._all_names = names[0]
+        for name in folder_columns([file.name for file in files], ()).keys() - names[0]:
+            self._warnings.append(
+                f"The column {name!r} is only in the folders' names, and is read from those for Parquet alone."
+            )
         wanted = {i: names[0][i] for i in request.wanted(names[0], files[0].name)}
         self._decisions = Decisions(request, self._layouts[0].separator, typed=files[0].format != "text")
         if request.verbatim:

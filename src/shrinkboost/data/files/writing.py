@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from shrinkboost.atomic import replacing
+from shrinkboost.atomic import replacing, scratch_folder
 from shrinkboost.data.files.engine import connected, literal, one_file
 from shrinkboost.data.files.options import MAX_LINE
 from shrinkboost.data.values import Labels, level_name
@@ -66,7 +66,7 @@ def _lines_to(file: IO[bytes], separator: str, escape: Callable[[str], str], nam
 
 @contextlib.contextmanager
 def _parquet(path: str, sql_types: dict[str, str]) -> Iterator[Write]:
-    with tempfile.NamedTemporaryFile(prefix="shrinkboost-") as rows:
+    with tempfile.NamedTemporaryFile(prefix="shrinkboost-", dir=scratch_folder()) as rows:
         yield _lines_to(rows, ",", _quoted)
         rows.flush()
         columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in sql_types.items())
