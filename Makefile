@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/.installed
 	mkdir -p build
@@ -20,6 +20,10 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Some of the cases: make bench ONLY=commands:
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -30,3 +34,7 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	touch $@ .venv/.installed-dev .venv/.installed
