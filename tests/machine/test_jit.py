@@ -52,3 +52,26 @@ def test_a_fit_needs_no_folder_to_write_to(package):
     for module in package.rglob("__init__.py"):
         (module.parent / "__pycache__").touch()  # a file in the folder's place stops even root
     assert run(FIT, package, HOME=str(package / "__pycache__"))[0] == "[3. 5.]"
+
+
+def test_a_constant_from_a_module_with_no_kernel_is_in_the_stamp(package):
+    stamp = "from shrinkboost.machine.jit import source_stamp; print(source_stamp())"
+    before, layout = run(stamp, package), package / "shards" / "layout.py"
+    layout.write_text(layout.read_text().replace("TILE = ", "TILE = 2 * "))
+    assert run(stamp, package) != before
+
+
+def test_a_save_that_is_cut_short_leaves_no_stale_code(package):
+    """Numba writes a kernel's index first, and its code then, under the name that the old code has."""
+    run(LOSS_OF_EXP, package)
+    earlier = {path: path.read_bytes() for path in package.rglob("*.nbc")}
+    callee = package / "machine" / "functions.py"
+    callee.write_text(callee.read_text() + "\n\n@inlined\ndef exp(x):\n    return 7.0\n")
+    run(LOSS_OF_EXP, package)
+    for path, code in earlier.items():
+        path.write_bytes(code)
+    assert run(LOSS_OF_EXP, package) == ("7.0", True)
+    for path in package.rglob("*.nbi"):
+        path.write_bytes(b"")  # as after a power cut
+    assert run(LOSS_OF_EXP, package) == ("7.0", True)
+    assert run(LOSS_OF_EXP, package) == ("7.0", False)

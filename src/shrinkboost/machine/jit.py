@@ -8,6 +8,7 @@ never depends on where in a loop it fell.
 import contextlib
 import functools
 import hashlib
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -15,9 +16,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload_method
 
+_IMPORTS_A_CONSTANT = re.compile(rb"\nfrom shrinkboost\.([\w.]+) import [(\s]*[A-Z_]{3,}\b")  # constants sort first
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _UNNOTICED = 2.0  # seconds of compiling that pass without a notice, as for a new type of input
@@ -29,9 +31,11 @@ def source_stamp() -> str:
 
     Numba's own stamp covers one file, and so misses an edit to a callee in another.
     """
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = (text for text in sources if b"shrinkboost.machine.jit" in text or b"numba" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+    root = Path(__file__).parents[1]
+    sources = (path.read_bytes() for path in sorted(root.rglob("*.py")))
+    compiled = b"".join(text for text in sources if b"shrinkboost.machine.jit" in text or b"numba" in text)
+    homes = sorted({name.decode().replace(".", "/") for name in _IMPORTS_A_CONSTANT.findall(compiled)})
+    return hashlib.sha256(b"".join([compiled, *((root / f"{home}.py").read_bytes() for home in homes)])).hexdigest()
 
 
 @functools.cache
@@ -39,12 +43,32 @@ def _announce_compiling() -> None:
     print("shrinkboost: compiling code that is new to this machine. It takes up to 20 s, and is kept.", file=sys.stderr)
 
 
+class _StampedFiles(IndexDataCacheFile):
+    """Numba writes the index before the code, and reuses file names. So the code itself says what it is for.
+
+    A full disk, a Ctrl-C or a second process would otherwise leave the index pointing at other code.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (source_stamp(), key, data))
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(Exception):  # whatever a damaged file raises, compiling mends it
+            stamp, own_key, data = super().load(key)
+            return data if (stamp, own_key) == (source_stamp(), key) else None
+
+    def _load_index(self) -> Any:
+        with contextlib.suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
 class _PackageCache(FunctionCache):
     seconds = 0.0
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = source_stamp()
+        self._cache_file = _StampedFiles(self.cache_path, self._impl.filename_base, source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._asked = time.perf_counter()
