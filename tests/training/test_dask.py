@@ -19,6 +19,7 @@ from sklearn.metrics import log_loss
 
 from shrinkboost import StreamClassifier, StreamRegressor, load
 from shrinkboost.cli.main import main
+from shrinkboost.data import edges
 from shrinkboost.errors import DataError, SettingError
 from shrinkboost.shards import cluster
 from shrinkboost.shards.places import shared_out
@@ -44,6 +45,20 @@ def test_partitions_stay_put_up_to_a_fair_share():
 def client():
     with local_client(2, threads=2) as client:
         yield client
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    """So that these few rows stay on the workers."""
+    monkeypatch.setattr(edges, "sample_size", lambda columns: 200)
+
+
+def test_rows_that_the_sample_takes_in_whole_are_boosted_on_the_driver(client, monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.delattr(cluster.ClusterPool, "as_shard")
+    frame, y = mixed()
+    found, expected = (regressor(n_estimators="auto", max_depth=2).fit(X, y) for X in (uneven(frame), frame))
+    assert np.array_equal(found.predict(frame), expected.predict(frame))
 
 
 def test_arrays_of_any_chunks(client):

@@ -103,6 +103,8 @@ class Source:
         given.pool.release()
         if not source.count:
             raise DataError("Every row has zero weight or zero exposure, so there is nothing to learn from.")
+        if source.parts.remote and source._sample_share >= 1:  # all rows come here anyway, so spare the exchanges
+            return replace(source, parts=Pool([Part(0, source.at_hand)]))
         return source
 
     def changed(self, function: Any, *arguments: Any) -> "Source":
