@@ -95,7 +95,7 @@ def test_best_constant_cannot_be_bettered(name, weighted, shifted, rng):
     assert mean_loss(loss.best_constant(Statistics(target.add_up))) <= best.fun + 1e-12
 
 
-@pytest.mark.parametrize("name", ["squared", "poisson", "gamma", "tweedie"])
+@pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie"])
 def test_one_row_stands_for_a_leaf(name, rng):
     loss, y, scores = sample(name, rng)
     value, gradient, curvature = loss.evaluate(y, scores).sum(axis=2)

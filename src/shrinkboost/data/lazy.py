@@ -33,7 +33,9 @@ def lazily(function: Callable[[Any], NDArray], X: Any, columns: Sequence[Any]) -
 
     shared = dask.delayed(function, traverse=False)  # so that the model is sent to each worker once
     if not hasattr(X, "chunks"):
-        return X.map_partitions(_frame, shared, columns, meta=_frame(X._meta, function, columns))
+        from dask.dataframe.utils import make_meta
+
+        return X.map_partitions(_frame, shared, columns, meta=_frame(make_meta(X), function, columns))
     empty = function(np.empty((0, *X.shape[1:]), X.dtype))
     shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
     return X.rechunk({1: -1}).map_blocks(_block, shared, dtype=empty.dtype, meta=empty, **shape)

@@ -119,7 +119,7 @@ class Boosted(Estimator, BoostSettings):
     def feature_importances_(self) -> NDArray:
         """Each column's share of the splits' gain, in the order of X. Special columns get 0."""
         schema = self._fitted.task.schema
-        return schema.by_input_column(self._fitted.gains())
+        return schema.by_input_column(self._fitted.gains)
 
 
 @with_parameter_docs

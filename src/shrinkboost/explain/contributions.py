@@ -77,7 +77,7 @@ def mean_sizes(model: Model, cells: Cells, weight: NDArray | None, n_jobs: int |
 def leading_columns(model: Model, cells: Cells, count: int) -> list[int]:
     """The columns that matter most, by the cheapest measure that the kind of model has."""
     if isinstance(model, BoostedModel):
-        return largest_first(model.gains(), count)
+        return largest_first(model.gains, count)
     return largest_first(mean_sizes(model, cells.take(sample(cells.rows, _RANKING_ROWS)), None), count)
 
 
@@ -88,7 +88,7 @@ def importance(model: Model, rows: WeightedRows | None, most: int, n_jobs: int |
         return mean_sizes(model, some.cells, weight, n_jobs)
     if not isinstance(model, BoostedModel):
         raise SettingError("A linear model has no splits to gain from. Pass X, for importance by contribution.")
-    return model.gains()
+    return model.gains
 
 
 def largest_first(sizes: NDArray, count: int | None = None) -> list[int]:

@@ -20,9 +20,6 @@ class SquaredError(Loss):
     def best_constant(self, statistics: Statistics) -> NDArray:
         return np.array([statistics.mean(lambda part: part.residual)])
 
-    def leaf_rows(self, gradient: NDArray, curvature: NDArray) -> Target:
-        return Target(-gradient / curvature, curvature)
-
 
 class Quantile(Loss):
     """One output for each quantile, in rising order."""

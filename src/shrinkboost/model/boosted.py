@@ -109,6 +109,7 @@ class BoostedModel(Model):
             blanks[index] = 0 if self.blanks[index] else int((cells.column(index) == BLANK).sum())
         warn_unfamiliar(problems | {f"column {columns[i].name!r} is blank (missing)": n for i, n in blanks.items()})
 
+    @cached_property
     def gains(self) -> NDArray:
         """Each column's share of the fall in loss that the splits promised."""
         forest, gains = self.forest, np.zeros(len(self.task.schema.columns))

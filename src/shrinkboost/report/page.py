@@ -60,7 +60,7 @@ class Report:
 
     @cached_property
     def gains(self) -> NDArray:
-        return self.model.gains() if isinstance(self.model, BoostedModel) else np.empty(0)
+        return self.model.gains if isinstance(self.model, BoostedModel) else np.empty(0)
 
     @cached_property
     def sizes(self) -> NDArray:

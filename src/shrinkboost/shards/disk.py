@@ -5,7 +5,6 @@ The files have no names, so they go with the process however it ends.
 
 import contextlib
 import mmap
-import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable
@@ -14,17 +13,13 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkboost.atomic import scratch_folder
 from shrinkboost.shards.memory import MemoryScores
 from shrinkboost.shards.pool import Item, Pool, Result
 
 _SMALL = 1 << 12  # bytes of an array that is not worth moving
 _LEAST_FILE, _GROWTH = 1 << 26, 16  # a new file is at least this share of all so far, since each holds a descriptor
 _LINE = 64
-
-
-def scratch_folder() -> str:
-    """Where nothing else is asked for, /var/tmp: on many systems /tmp is itself kept in memory."""
-    return "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
 
 
 def _is_mapped(array: Any) -> bool:
