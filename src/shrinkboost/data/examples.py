@@ -25,7 +25,7 @@ _ID = re.compile(
     r"(?<![A-Z])ID(?![A-Z])|(?<=[a-z])Id(?![a-z])|(?<![A-Za-z])[Ii]d(?![a-z])"
 )  # IDpol, policyId, policy_id
 _ID_ROWS = 100_000  # enough to tell that no value repeats
-_ID_REPEATS = 50  # that chance would give among measurements; an id has none
+_ID_REPEATS = 200  # that chance would give among measurements; an id has none
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,16 @@ class Habits:
     separator: str = ""
     decimal: str = ""
     date_order: str = ""
-    skip_blank_targets: bool = False  # asked of this file alone, so a loaded model does not pass it on
+    skip_blank_targets: bool = False  # asked of this file alone, and so not saved
+
+    def describe(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "skip_blank_targets"}
 
     @classmethod
     def restore(cls, described: dict[str, Any] | None) -> "Habits | None":
         if described is None:
             return None
-        own = {name: type(default)(described[name]) for name, default in vars(cls()).items() if default is not False}
+        own = {name: type(default)(described[name]) for name, default in cls().describe().items()}
         if not all(isinstance(part, str) for value in own.values() for part in value):
             raise ValueError("its notes on the data file are not text")
         return cls(**own)

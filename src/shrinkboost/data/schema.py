@@ -1,7 +1,7 @@
 """The schema: which columns a model reads, and what each means. Columns match by name, levels by value."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypeAlias, cast, get_args
 
@@ -191,8 +191,9 @@ class Schema:
         return values
 
     def describe(self) -> dict[str, Any]:
-        columns = [{key.name: getattr(column, key.name) for key in fields(column)} for column in self.columns]
-        return asdict(replace(self, columns=())) | {"columns": columns}  # asdict would copy each level in turn
+        columns = tuple({key.name: getattr(column, key.name) for key in fields(column)} for column in self.columns)
+        own = {key.name: getattr(self, key.name) for key in fields(self)}  # asdict would copy each level in turn
+        return own | {"columns": columns, "habits": self.habits and self.habits.describe()}
 
     @classmethod
     def restore(cls, described: dict[str, Any]) -> "Schema":
