@@ -142,6 +142,6 @@ def test_other_words_are_not_taken_for_ids(name):
 
 @pytest.mark.parametrize("dtype", [int, float])
 def test_a_run_of_numbers_is_an_id_under_any_name(dtype):
-    ids = np.random.default_rng(0).permutation(2 * len(Y))[: len(Y)] + 100_000
+    ids = np.random.default_rng(0).permutation(len(Y) + 100)[: len(Y)] + 100_000
     with pytest.warns(ShrinkboostWarning, match="Column 'contract' looks like an id"):
         regressor(n_estimators=0).fit(pd.DataFrame({"contract": ids.astype(dtype), "age": X[:, 0]}), Y)
