@@ -3,7 +3,7 @@
 python -m benchmarks [WORDS ...]
 
 With words, only the cases whose "suite: name" holds one of them are run. A suite is a module with `CASES`: a
-dictionary from a name to a function that takes that name and yields `racing.Result`s.
+dictionary from a name to a function that takes that name and yields `racing.Result`s or `Growth`s.
 """
 
 import argparse
@@ -12,9 +12,9 @@ import sys
 import warnings
 from statistics import geometric_mean
 
-from benchmarks.racing import OURS, Result
+from benchmarks.racing import OURS, Growth, Result
 
-SUITES = ("fitting", "serving", "commands", "streaming", "features")
+SUITES = ("fitting", "serving", "commands", "streaming", "features", "growth")
 BOOSTERS = (OURS, "lightgbm", "xgboost", "catboost")
 
 
@@ -37,7 +37,12 @@ def defaults_line(result: Result) -> str:
     return f"| {result.case} | {result.job} | {' | '.join(times.get(library, 'not run') for library in BOOSTERS)} |"
 
 
-def measure(words: list[str]) -> list[Result]:
+def growth_line(growth: Growth) -> str:
+    (short, long), (little, much) = growth.seconds, growth.peak_bytes
+    return f"| {growth.case} | {duration(long)} | {long / short:.1f}x | {much / 1e6:,.1f} MB | {much / little:.1f}x |"
+
+
+def measure(words: list[str]) -> list[Result | Growth]:
     results = []
     named = {word.split(":")[0] for word in words}
     for suite in named if named and named <= set(SUITES) else SUITES:
@@ -45,7 +50,7 @@ def measure(words: list[str]) -> list[Result]:
             if not words or any(word in f"{suite}: {name}" for word in words):
                 for result in case(name):
                     results.append(result)
-                    print(line(result), {key: duration(each) for key, each in result.seconds.items()}, file=sys.stderr)
+                    print((line if isinstance(result, Result) else growth_line)(result), result.seconds, file=sys.stderr)
     return results
 
 
@@ -54,10 +59,14 @@ if __name__ == "__main__":
     parser.add_argument("words", nargs="*")
     warnings.simplefilter("ignore")
     measured = measure(parser.parse_args().words)
-    if results := sorted((each for each in measured if each.equal), key=lambda result: result.ratio):
+    raced = [each for each in measured if isinstance(each, Result)]
+    if results := sorted((each for each in raced if each.equal), key=lambda result: result.ratio):
         print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against the best |\n|---|---|---|---|---|---|")
         print(*map(line, results), sep="\n")
         print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
-    if results := [each for each in measured if not each.equal]:
+    if results := [each for each in raced if not each.equal]:
         print(f"\n| Defaults | Job | {' | '.join(BOOSTERS)} |\n|---|---|---|---|---|---|")
         print(*map(defaults_line, results), sep="\n")
+    if growths := [each for each in measured if isinstance(each, Growth)]:
+        print("\n| Ten times the size | Time | Growth | Memory | Growth |\n|---|---|---|---|---|")
+        print(*map(growth_line, growths), sep="\n")

@@ -32,6 +32,15 @@ class Result:
         return self.seconds[self.peer] / self.seconds[OURS]
 
 
+@dataclass(frozen=True)
+class Growth:
+    """One of our jobs at some size, and at ten times that."""
+
+    case: str
+    seconds: list[float]
+    peak_bytes: list[int]
+
+
 def race(jobs: dict[str, Callable[[], Any]]) -> tuple[dict[str, float], dict[str, Any]]:
     """Each library's best time in seconds, and what its job returned. The libraries take turns.
 
