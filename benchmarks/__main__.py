@@ -50,7 +50,9 @@ def measure(words: list[str]) -> list[Result | Growth]:
             if not words or any(word in f"{suite}: {name}" for word in words):
                 for result in case(name):
                     results.append(result)
-                    print((line if isinstance(result, Result) else growth_line)(result), result.seconds, file=sys.stderr)
+                    print(
+                        (line if isinstance(result, Result) else growth_line)(result), result.seconds, file=sys.stderr
+                    )
     return results
 
 

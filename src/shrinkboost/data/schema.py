@@ -140,6 +140,12 @@ class Schema:
     def categories(self) -> list[int]:
         return [index for index, column in enumerate(self.columns) if column.kind == "category"]
 
+    @cached_property
+    def plain_shape(self) -> tuple[int] | None:
+        """That of a row, if a matrix of floats can be taken as it is: no names, categories or special columns."""
+        plain = not (self.named or self._not_plain) and len(self.names) == len(self.columns)
+        return (len(self.names),) if plain else None
+
     def locate(self, table: Table) -> dict[str, int]:
         """The position in `table` of each column, by its name at the fit."""
         if self.named and table.named:

@@ -14,7 +14,7 @@ from shrinkboost.errors import CellTypeError, DataError
 Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "category"]
 TRUTHS = {"true": 1, "false": 0}
 EXACT_INTEGERS = 1 << 53  # floats tell whole numbers apart up to here
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def _parse(level: Any, kind: Kind) -> float:
 
 def as_floats(array: Any) -> Any:
     """As float32 or float64, with no copy if it is one of them already. Small integers fit the first exactly."""
-    if array.dtype in _FLOATS:
+    if array.dtype in FLOATS:
         return array
     return array.astype(np.float32 if array.dtype.itemsize <= 2 else np.float64)
 

@@ -12,6 +12,7 @@ from shrinkboost.data.files.source import as_file
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import as_table
 from shrinkboost.data.unfamiliar import warning_once
+from shrinkboost.data.values import FLOATS
 from shrinkboost.losses import links
 from shrinkboost.losses.catalogue import describe_loss, restore_loss
 from shrinkboost.losses.target import Target
@@ -57,8 +58,10 @@ class Model:
         return float(self.settings.get("threshold", 0.5))
 
     def read(self, X: Any) -> Rows:
-        table, schema = as_table(X, self.task.schema), self.task.schema
-        positions = schema.locate(table)
+        schema = self.task.schema
+        if type(X) is np.ndarray and X.shape[1:] == schema.plain_shape and X.dtype in FLOATS:
+            return Rows(Cells(len(X), {}, X), None, None)
+        positions = schema.locate(table := as_table(X, schema))
         offset, exposure = schema.special("offset", table, positions), schema.special("exposure", table, positions)
         return Rows(schema.read(table, positions), offset, exposure)
 

@@ -106,11 +106,12 @@ class LinearModel(Model):
         return np.subtract(terms, self.means, out=terms)
 
     def cell_scores(self, cells: Cells, n_jobs: int | None = None, quiet: bool = False) -> NDArray:
+        if is_few_numbers(cells) and (scores := plain_scores(cells.given, self.slopes, self.intercept)) is not None:
+            return scores
         scores = np.empty((len(self.intercept), cells.rows))
         blanks: dict[int, int] = {}
         apart, own = self._parted(cells)
         self._score_numbers(cells, own, scores, blanks)
-        scores += self.intercept[:, None]
         for index in apart:
             column = cells.columns[index]
             scores += self.term(index, column).T
@@ -121,19 +122,16 @@ class LinearModel(Model):
         return scores
 
     def _score_numbers(self, cells: Cells, own: Any, scores: NDArray, blanks: dict[int, int]) -> None:
-        """Fill `scores` with the summed terms of the `own` columns, and count their blanks."""
+        """Fill `scores` with the intercept plus the terms of the `own` columns, and count their blanks."""
         slopes = self.slopes[own]
         for rows, chunk in _chunks(cells, own):
-            with np.errstate(invalid="ignore", over="ignore"):
-                sums = chunk @ slopes
-                finite = math.isfinite(np.add.reduce(sums, None))
-            if not finite:
+            if (sums := plain_scores(chunk, slopes, self.intercept)) is None:
                 chunk, blank_rows, columns = without_blanks(chunk)
-                sums, columns = chunk @ slopes, columns if own is _ALL else own[columns]
-                np.add.at(sums, blank_rows, self.blank_terms[columns])
+                sums, columns = (chunk @ slopes + self.intercept).T, columns if own is _ALL else own[columns]
+                np.add.at(sums.T, blank_rows, self.blank_terms[columns])
                 for index, count in zip(*np.unique(columns, return_counts=True), strict=True):
                     blanks[index] = blanks.get(index, 0) + count
-            scores[:, rows] = sums.T
+            scores[:, rows] = sums
 
     def _warn(self, cells: Cells, blanks: dict[int, int]) -> None:
         columns, named = self.task.schema.columns, sorted(self.tables.keys() - self.hashed)
@@ -180,6 +178,18 @@ class LinearModel(Model):
             reasons=tuple(map(str, header["reasons"])),
             state=part(contents, "state") if header["state"] else None,
         )
+
+
+def is_few_numbers(cells: Cells) -> bool:
+    return isinstance(cells.given, np.ndarray) and not cells.columns and cells.rows <= _LEAST_ROWS
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def plain_scores(matrix: Any, slopes: NDArray, intercept: NDArray) -> NDArray | None:
+    """(outputs, rows), or None if a cell is blank or infinite."""
+    sums = matrix @ slopes
+    sums += intercept
+    return np.ascontiguousarray(sums.T) if math.isfinite(np.add.reduce(sums, None)) else None
 
 
 def _chunks(cells: Cells, own: Any) -> Iterator[tuple[slice, Any]]:

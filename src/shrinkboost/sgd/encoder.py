@@ -1,5 +1,6 @@
 """From the user's rows to batches, and from weights back to the user's columns."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -23,9 +24,7 @@ def _parts(matrix: Any) -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _has_blanks(values: NDArray) -> bool:
-    flat = values.reshape(-1)
-    with np.errstate(all="ignore"):
-        return not np.isfinite(np.einsum("i->", flat))
+    return not math.isfinite(np.einsum("i->", values.reshape(-1)))  # which, unlike a sum, never warns
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,8 +163,10 @@ def _entries(rows: int, extras: list[tuple], dtype: np.dtype, own: tuple | None 
 
     An extra is its count in each row, or None for one in each, and its slots in the order of the rows.
     """
+    if own is None and not extras:
+        return np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, dtype)
     if own is None and all(counts is None for counts, _ in extras):
-        slots = by_rows([slots for _, slots in extras]).ravel() if extras else np.empty(0, np.int32)
+        slots = by_rows([slots for _, slots in extras]).ravel()
         return np.arange(rows + 1) * len(extras), slots, np.ones(len(slots), dtype)
     groups = [(np.ones(rows, np.int64) if counts is None else counts, slots, 1) for counts, slots in extras]
     groups = groups if own is None else [(np.diff(own[0]), own[1][: own[0][-1]], own[2][: own[0][-1]]), *groups]

@@ -1,5 +1,6 @@
 """The ladder: which rate each lane has, how each has done, and when to move."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -65,9 +66,12 @@ class Ladder:
             best, replicates = np.where(now, best, self.best), np.where(now[:, None], replicates, self.replicates)
         self.best, self.replicates = best, replicates
         self.positions, self.losses = [*self.positions, position], np.concatenate([self.losses, losses[None]])
-        standings = self.standings
-        if standings.min() < standings[self.winner]:
-            self.winner = int(standings.argmin())
+        self.winner = self.leader(self.standings)
+
+    def leader(self, losses: NDArray) -> int:
+        """The lane of least finite loss. The winner so far keeps a tie."""
+        own = [each if math.isfinite(each) else math.inf for each in losses.tolist()]
+        return self.winner if own[self.winner] == (least := min(own)) else own.index(least)
 
     def prefer_latest(self, replicates: NDArray) -> None:
         """Judge every lane at the last check, whose `replicates` these are, unless an earlier one was clearly better.

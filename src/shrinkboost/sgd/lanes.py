@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.errors import DataError, counted
+from shrinkboost.errors import counted
 from shrinkboost.losses import formulas, links
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Target
@@ -216,13 +216,20 @@ class LaneLearner(Learner):
         for tally in (self.losses, self.weights, self.moving, self.tallied):
             tally[...] = 0
 
+    @np.errstate(all="ignore")
+    def _latest_losses(self) -> NDArray | None:
+        """Each lane's, unless the ladder has them already or takes no notice of them."""
+        if not (self.racing and self.ladder.movable) or self.ladder.positions[-1:] == [self.rows]:
+            return None
+        total = np.add.reduce(self.weights)
+        return self.loss.scale * (np.add.reduce(self.losses) - self.floor_sum) / total if total > 0 else None
+
+    @np.errstate(all="ignore")
     def _judged(self) -> Ladder:
         """A copy of the ladder that knows of all rows so far."""
-        ladder, total = copy.copy(self.ladder), self.weights.sum()
-        if self.racing and self.ladder.movable and total > 0 and ladder.positions[-1:] != [self.rows]:
-            with np.errstate(all="ignore"):
-                losses = self.loss.scale * (self.losses.sum(axis=0) - self.floor_sum) / total
-                ladder.note(self.rows, losses, self.loss.scale * leaving_each_out(self.losses.T, self.weights))
+        ladder = copy.copy(self.ladder)
+        if (losses := self._latest_losses()) is not None:
+            ladder.note(self.rows, losses, self.loss.scale * leaving_each_out(self.losses.T, self.weights))
         return ladder
 
     def review(self) -> None:
@@ -251,17 +258,22 @@ class LaneLearner(Learner):
         self._sweep(batch, scores)
         return scores.T
 
-    def settled(self) -> Self:
-        view = copy.copy(self) if self.waiting is None else copy.deepcopy(self)
+    def caught_up(self) -> Self:
+        if self.waiting is None:
+            return self
+        view = copy.deepcopy(self, {id(each): each for each in (self.settings, self.loss, self.waiting)})
         view.catch_up()
+        return view
+
+    def settled(self) -> Self:
+        view = copy.copy(self.caught_up())
         view.ladder = view._judged()
         return view
 
     def weights_of(self, slots: NDArray | slice) -> tuple[NDArray, NDArray]:
         unlag = 1 / mass.py_func(self.updates) if self.updates else 0.0  # type: ignore[attr-defined]
-        weights, intercept = self.slots.weights(slots, self.ladder.winner, unlag)
-        if not (np.isfinite(weights).all() and np.isfinite(intercept).all()):
-            raise DataError("The weights are not finite. Rescale the target or the columns to below 1e15.")
+        lane = self.ladder.winner if (losses := self._latest_losses()) is None else self.ladder.leader(losses)
+        weights, intercept = self.slots.weights(slots, lane, unlag)
         return weights, intercept + self.start
 
     def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:

@@ -56,8 +56,12 @@ class Learner:
     def catch_up(self) -> None:
         """Learn from any rows that wait for more."""
 
+    def caught_up(self) -> Self:
+        """A learner whose weights reflect all rows so far. This one does not change."""
+        return self
+
     def settled(self) -> Self:
-        """A learner to read from, which reflects all rows so far. This one does not change."""
+        """As `caught_up`, with a ladder that reflects them too."""
         return self
 
     def start_epoch(self) -> None:

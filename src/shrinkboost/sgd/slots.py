@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.machine.jit import kernel
+from shrinkboost.errors import DataError
+from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.lanes import count_true, load, store, where
 from shrinkboost.machine.pointers import aligned
 from shrinkboost.model.container import Contents, require
@@ -38,6 +39,35 @@ def _lanes_agree(bits: NDArray) -> bool:
         if count_true(load(bits, i, LANES) == bits[i]) < LANES:
             return False
     return True
+
+
+@inlined
+def _average(lines: NDArray, slot: int, output: int, lane: int, unlag: float, credited: bool) -> float:
+    moving = np.float64(lines[slot, output, lane])
+    return 0.0 if credited and moving == 0 else moving - lines[slot, output, LANES + lane] * unlag
+
+
+@kernel
+def _read_weights(
+    lines: NDArray, moments: NDArray, block_slots: NDArray, centres: NDArray, units: NDArray, slots: NDArray,
+    lane: int, unlag: float, credited: bool, found: NDArray,
+) -> bool:  # fmt: skip
+    """A line for each of `slots`, and then the intercept's. Returns whether all are finite."""
+    finite = True
+    for k in range(found.shape[1]):
+        intercept = 0.0
+        for place in range(len(block_slots)):
+            if centres[place] == centres[place]:
+                weight = _average(lines, block_slots[place], k, lane, unlag, credited) * units[place]
+                intercept -= centres[place] * weight
+        found[len(slots), k], finite = intercept, finite & (abs(intercept) < np.inf)
+    for i in range(len(slots)):
+        mark = moments[slots[i], SQUARES]
+        unit = units[np.int64(-1 - mark)] if mark < 0 else 1.0
+        for k in range(found.shape[1]):
+            found[i, k] = weight = _average(lines, slots[i], k, lane, unlag, credited) * unit
+            finite &= abs(weight) < np.inf
+    return finite
 
 
 def _packed(lines: NDArray) -> NDArray:
@@ -158,24 +188,16 @@ class Slots:
 
     def weights(self, slots: NDArray | slice, lane: int, unlag: float) -> tuple[NDArray, NDArray]:
         """The averaged weights of these slots, and the intercept, in the units of the batches."""
-
-        def averaged(slots: NDArray | slice) -> NDArray:
-            moving = self.lines[slots, :, lane].astype(np.float64)
-            averages = moving - self.lines[slots, :, LANES + lane] * np.float64(unlag)
-            return np.where(moving == 0, 0, averages) if self._credited else averages
-
-        count, weights, marks = len(self.block_slots), averaged(slots), self.moments[slots, SQUARES]
-        block, members = averaged(self.block_slots) * self.units[:count, None], (marks < 0).nonzero()[0]
-        weights[members] = block[(-1 - marks[members]).astype(np.intp)]
-        return weights, -self._known_centres[:count] @ block
-
-    @property
-    def _known_centres(self) -> NDArray:
-        return np.where(self.centres == self.centres, self.centres, 0)
+        chosen = np.arange(slots.stop, dtype=np.int32) if isinstance(slots, slice) else np.array(slots, np.int32)
+        found = np.empty((len(chosen) + 1, self.lines.shape[1]))
+        block = self.block_slots, self.centres, self.units
+        if not _read_weights(self.lines, self.moments, *block, chosen, lane, unlag, self._credited, found):
+            raise DataError("The weights are not finite. Rescale the target or the columns to below 1e15.")
+        return found[:-1], found[-1]
 
     def fills_and_means(self, slots: int) -> tuple[NDArray, NDArray]:
         members, rows = self.block_slots[:-1], max(self.rows, 1)
-        centres, units = self._known_centres[: len(members)], self.units[: len(members)]
+        centres, units = np.nan_to_num(self.centres[: len(members)]), self.units[: len(members)]
         fills, means = np.zeros(slots), self.moments[:slots, SUM] / np.float64(rows)
         fills[members], means[members] = centres, centres + self.block[SUM, : len(members)] / units / rows
         return fills, means

@@ -120,8 +120,8 @@ class Stream:
         if (backlog := self.backlog) and backlog.labels:
             with _CLEARING:
                 try:
-                    if backlog.labels:
-                        self._take(backlog.rows(), None)
+                    if backlog.labels and self.encoder:
+                        self.learn_in_order(*backlog.encoded(self.encoder))
                 finally:
                     backlog.clear()
 
@@ -170,7 +170,7 @@ class Stream:
         if self._predictor is None:
             assert self.encoder
             assert self.learner
-            learner, task = self.learner.settled(), self.encoder.task
+            learner, task = self.learner.caught_up(), self.encoder.task
             task = task if learner.loss is task.loss else replace(task, loss=learner.loss)
             self._predictor = Predictor(task, {}, self.encoder, learner)
         return self._predictor
@@ -178,7 +178,7 @@ class Stream:
     def model(self) -> LinearModel:
         self._clear_backlog()
         if self.finished is None:
-            model, learner = self._settled().linear, self._settled().learner
+            model, learner = self._settled().linear, self._settled().learner.settled()
             path, rate = learner.path(), learner.rate
             chosen = [f"Rate {rate:g} did best on the later rows, each scored before it was learnt from."] * bool(path)
             reasons, self._predictor = (*chosen, *learner.notes()), None

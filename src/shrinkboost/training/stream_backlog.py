@@ -8,8 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkboost.data.examples import Given, Task
+from shrinkboost.data.cells import Cells
+from shrinkboost.data.examples import Examples, Task
 from shrinkboost.errors import DataError
+from shrinkboost.losses.target import Target
+from shrinkboost.sgd.batch import Batch
+from shrinkboost.sgd.encoder import Encoder
 
 _SMALL, _FULL = 1 << 15, 1 << 19  # bytes: of a batch that may wait, and of all that do
 
@@ -19,7 +23,8 @@ class Backlog:
 
     def __init__(self, task: Task, like: np.ndarray) -> None:
         self._dtype, self._width, self._task = like.dtype, like.shape[1:], task
-        self._classes = None if task.classes is None else frozenset(task.classes.tolist())
+        classes = self._task.classes
+        self._places = None if classes is None else {label: place for place, label in enumerate(classes.tolist())}
         self._cells, self.labels = bytearray(), list[Any]()
 
     def add(self, X: Any, y: Any, classes: Any) -> bool:
@@ -33,8 +38,8 @@ class Backlog:
             if y.shape != X.shape[:1] or y.dtype.kind not in "iufbUO":
                 return False
             labels = y.tolist()
-            if self._classes is not None:
-                sound = self._classes.issuperset(labels if classes is None else labels + classes)
+            if self._places is not None:
+                sound = all(map(self._places.__contains__, labels if classes is None else labels + classes))
             elif sound := y.dtype.kind in "iuf" and math.isfinite(sum(labels)):
                 self._task.loss.check_target(y, "", 0)
         except (TypeError, ValueError, DataError):
@@ -44,9 +49,10 @@ class Backlog:
             self.labels += labels
         return sound
 
-    def rows(self) -> Given:
-        y = np.array(self.labels, np.float64 if self._task.classes is None else self._task.classes.dtype)
-        return Given.gather(np.frombuffer(self._cells, self._dtype).reshape(-1, *self._width), y)
+    def encoded(self, encoder: Encoder) -> tuple[Encoder, Batch]:
+        y = np.array(self.labels if self._places is None else [*map(self._places.get, self.labels)], np.float64)
+        cells = Cells(len(y), {}, np.frombuffer(self._cells, self._dtype).reshape(len(y), -1))
+        return encoder.encode(self._task, Examples(cells, Target(y), range(len(y))), True, False)
 
     def clear(self) -> None:
         self._cells, self.labels = bytearray(), []
