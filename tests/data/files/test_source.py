@@ -2,10 +2,13 @@
 
 import datetime
 import gzip
+import os
 import pickle
+import sys
 import tempfile
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,7 @@ import pytest
 from file_cells import contents, kinds
 
 from shrinkboost import BoostClassifier, BoostRegressor, load
-from shrinkboost.data.files import blocks, parquet, source
+from shrinkboost.data.files import blocks, inputs, parquet, source
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError, SettingError, ShrinkboostWarning
@@ -102,6 +105,16 @@ def test_folders_give_a_partitioned_table_its_columns(tmp_path):
     assert model.predict(root / "year=2023/**/*.parquet") == model.predict(frame[:1])
 
 
+def test_a_partitioned_table_is_read_by_its_folders_name(tmp_path):
+    frame = pd.DataFrame({"x": [1.0, 2, 3], "year": [2023, 2024, 2024], "_zone": ["a", "a", "b"]})
+    frame.to_parquet(tmp_path, partition_cols=["year", "_zone"])
+    (tmp_path / "year=2023" / "_SUCCESS").touch(), (tmp_path / "_temporary").mkdir()
+    assert contents(DataFile(tmp_path).table()) == contents(as_table(frame))
+    (tmp_path / "year=2024" / "old").mkdir()
+    with pytest.raises(DataError, match=r"holds the folder .*old"):
+        DataFile(tmp_path).table()
+
+
 def test_folders_of_text_files_are_warned_of(save, tmp_path):
     for year in (2023, 2024):
         (tmp_path / f"year={year}").mkdir(), save("a,b\n1,2\n", f"year={year}/part.csv")
@@ -119,10 +132,45 @@ def test_a_file_that_changes_is_looked_at_anew(save):
 def test_temporary_copies_go_with_the_file(save, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch)), monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(inputs, "_LAST_DESCRIPTOR", 0)
     file = DataFile(save("a,b\n1,2\n".encode("utf-16")))
     assert file.table().rows == len(list(scratch.iterdir())) == 1
     del file
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a file with no name be opened again")
+def test_temporary_copies_have_no_name_that_a_kill_could_leave(save, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch)), monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(inputs, "_LAST_DESCRIPTOR", 1 << 20)
+
+    def held():
+        return sum(os.path.realpath(link).startswith(str(scratch)) for link in Path("/proc/self/fd").iterdir())
+
+    file = DataFile(save('{"a": 1, "b": 2}\n'))
+    assert contents(file.table()) == {"a": [1], "b": [2]}
+    assert held()
+    assert not list(scratch.iterdir())
+    del file
+    assert not held()
+
+
+@pytest.mark.parametrize(
+    ("odd", "options", "noted"),
+    [
+        ("-200 -200,0", {}, True),
+        ("-200 -200,0", {"blanks": ["-200"]}, False),
+        ("-200 -200", {"text": ["a"]}, False),
+        ("-200 -3", {}, False),
+        ("-200,5 -200,5", {}, False),
+        ("-1 -1", {}, False),
+    ],
+)
+def test_the_notes_point_out_a_number_that_may_stand_for_a_blank(save, odd, options, noted):
+    path = save("a;b\n" + "".join(f"{cell};1,5\n" for cell in [*range(30), *odd.split()]))
+    note = "  -200 is the only negative number in a. If it stands for a blank, pass --blank -200."
+    assert [each for each in DataFile(path, **options).notes() if "--blank" in each] == [note] * noted
 
 
 def test_memory_does_not_grow_with_the_file(save, monkeypatch):

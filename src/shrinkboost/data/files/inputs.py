@@ -24,6 +24,7 @@ from shrinkboost.atomic import scratch_folder
 from shrinkboost.errors import DataError
 
 STANDARD_INPUT = "-"
+_LAST_DESCRIPTOR = 200  # a glob of many files must not use up those that a process may hold
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _FORMATS = {
@@ -47,13 +48,23 @@ _ENCODINGS = [
 ]
 
 
+def _files_in(folder: str) -> Iterator[str]:
+    """With those of its partitions, such as `year=2024`, and without markers such as `_SUCCESS`."""
+    for path in glob.glob(os.path.join(glob.escape(folder), "*")):
+        name, nested = Path(path).name, os.path.isdir(path)
+        if nested and "=" in name:
+            yield from _files_in(path)
+        elif name[0] != "_":
+            if nested:
+                raise DataError(f"{folder} holds the folder {path}. Name the files by a glob, such as '**/*.parquet'.")
+            yield path
+
+
 def expand(path: str) -> list[str]:
     """The files that a path, a folder or a glob names, sorted by name."""
     path = os.path.expanduser(path)
     if os.path.isdir(path):
-        found = [each for each in glob.glob(os.path.join(glob.escape(path), "*")) if Path(each).name[0] != "_"]
-        if folder := next(filter(os.path.isdir, found), None):
-            raise DataError(f"{path} holds the folder {folder}. Name the files with a glob, such as '**/*.parquet'.")
+        found = list(_files_in(path))
     elif path == STANDARD_INPUT or os.path.exists(path):
         return [path]
     else:
@@ -81,7 +92,13 @@ class Scratch:
     """Temporary files that go when their owner does, or else when the process ends."""
 
     def new(self) -> str:
+        """A path. On Linux it leads to a file that has no name, so even a killed process leaves nothing behind."""
         descriptor, path = tempfile.mkstemp(prefix="shrinkboost-", dir=scratch_folder())
+        link = f"/proc/{os.getpid()}/fd/{descriptor}"
+        if descriptor <= _LAST_DESCRIPTOR and os.path.exists(link) and os.path.samefile(link, path):
+            os.unlink(path)
+            weakref.finalize(self, os.close, descriptor)
+            return link
         os.close(descriptor)
         weakref.finalize(self, Path(path).unlink, missing_ok=True)
         return path

@@ -215,5 +215,8 @@ class ParquetReader:
     def warnings(self) -> list[str]:
         return []
 
+    def stand_ins(self) -> dict[int, list[str]]:
+        return {}
+
     def description(self) -> list[str]:
         return ["Parquet"]

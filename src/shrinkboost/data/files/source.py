@@ -26,7 +26,7 @@ _KIND_WORDS = {
     "boolean": "true or false",
     "duration": "times",
 }
-_NAMES_SHOWN = 12
+_NAMES_SHOWN, _STAND_INS_SHOWN = 12, 3
 
 
 class Reader(Protocol):
@@ -44,6 +44,9 @@ class Reader(Protocol):
 
     def warnings(self) -> list[str]:
         """Those known so far."""
+
+    def stand_ins(self) -> dict[int, list[str]]:
+        """Numbers that may stand for a blank, with the columns that were seen to hold each."""
 
     def description(self) -> list[str]: ...
 
@@ -180,10 +183,18 @@ class DataFile:
         notes = [f"Reading {files} as {'; '.join(reader.description())}."]
         for kind, word in _KIND_WORDS.items():
             if names := [name for name, own in zip(reader.names, reader.kinds, strict=True) if own == kind]:
-                more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-                shown = ", ".join(name if name.isprintable() else repr(name) for name in names[:_NAMES_SHOWN])
-                notes.append(f"  {counted(len(names), 'column')} of {word}: {shown}{more}")
+                notes.append(f"  {counted(len(names), 'column')} of {word}: {_listed(names)}")
+        for number, names in list(reader.stand_ins().items())[:_STAND_INS_SHOWN]:
+            notes.append(
+                f"  {number} is the only negative number in {_listed(names)}. "
+                f"If it stands for a blank, pass --blank {number}."
+            )
         return notes
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+    return ", ".join(name if name.isprintable() else repr(name) for name in names[:_NAMES_SHOWN]) + more
 
 
 def batch_rows(columns: int) -> int:

@@ -19,6 +19,7 @@ from shrinkboost.data.values import TRUTHS, Kind
 ANY_NUMBER = sum(1 << form for form in FORMS if form != NO_NUMBER)
 _TEXTS = 400  # how many of a block's distinct texts stand for them all
 _MANY = 20  # distinct values, more than a list of codes or bands tends to have
+_STAND_IN = -99  # a lone -1 is as likely to be meant
 _CODE = re.compile(r"[A-Z]{2,5}")
 _Choice = TypeVar("_Choice")
 
@@ -30,6 +31,7 @@ class Sample:
     forms: NDArray = field(default_factory=lambda: np.zeros(len(FORMS), np.int64))
     texts: Counter[str] = field(default_factory=Counter)
     numbers: set[float] = field(default_factory=set)  # a few of them
+    negatives: set[float] = field(default_factory=set)  # enough of them to tell whether they are all one
     example: str = ""  # a cell that may be read in two ways, and where it is
     counts_rows: bool = True  # its cells are distinct whole numbers
 
@@ -45,12 +47,21 @@ class Sample:
             distinct = set(first[~np.isnan(first)].tolist())
             self.counts_rows &= cells.forms[WHOLE] == len(block.lines) and len(distinct) == len(first)
             self.numbers.update(list(distinct)[: _MANY * (len(self.numbers) < _MANY)])
+        if len(self.negatives) < 2 and len(below := cells.numbers[cells.numbers < 0]):
+            self.negatives |= {float(below.min()), float(below.max())}
         self.example = self.example or _example(cells, block)
 
     @property
     def plain(self) -> int:
         """The count of plain numbers."""
         return int(self.forms[WHOLE:].sum())
+
+    @property
+    def stand_in(self) -> int | None:
+        """A number such as -999 that is the only negative one, and so may stand for a blank."""
+        if len(self.negatives) == 1 and (only := min(self.negatives)) <= _STAND_IN and only.is_integer():
+            return int(only)
+        return None
 
 
 def _example(cells: Scanned, block: Block) -> str:

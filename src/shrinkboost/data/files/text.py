@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from shrinkboost.data.files import words
 from shrinkboost.data.files.blocks import Block, TextFile
 from shrinkboost.data.files.decisions import Decisions
 from shrinkboost.data.files.inputs import folder_columns
@@ -115,6 +116,14 @@ class TextReader:
     def warnings(self) -> list[str]:
         of_files = (warning for file in self._files for warning in file.warnings.values())
         return [*self._warnings, *self._decisions.warnings, *of_files]
+
+    def stand_ins(self) -> dict[int, list[str]]:
+        found: dict[int, list[str]] = {}
+        blanks = {each.value for word in self._request.options.blanks if (each := words.number(word, "."))}
+        for i, meaning in self._meanings.items():
+            if meaning.kind == "number" and (number := self._decisions.samples[i].stand_in) and number not in blanks:
+                found.setdefault(number, []).append(meaning.name)
+        return found
 
     def description(self) -> list[str]:
         """Phrases on the first file's form."""

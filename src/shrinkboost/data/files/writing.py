@@ -4,7 +4,6 @@ import contextlib
 import gzip
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, TypeAlias
 
@@ -12,8 +11,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from shrinkboost.atomic import replacing, scratch_folder
+from shrinkboost.atomic import replacing
 from shrinkboost.data.files.engine import connected, literal, one_file
+from shrinkboost.data.files.inputs import Scratch
 from shrinkboost.data.files.options import MAX_LINE
 from shrinkboost.data.values import Labels, level_name
 from shrinkboost.errors import SettingError
@@ -66,7 +66,8 @@ def _lines_to(file: IO[bytes], separator: str, escape: Callable[[str], str], nam
 
 @contextlib.contextmanager
 def _parquet(path: str, sql_types: dict[str, str]) -> Iterator[Write]:
-    with tempfile.NamedTemporaryFile(prefix="shrinkboost-", dir=scratch_folder()) as rows:
+    scratch = Scratch()
+    with open(scratch.new(), "wb") as rows:
         yield _lines_to(rows, ",", _quoted)
         rows.flush()
         columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in sql_types.items())
