@@ -59,6 +59,16 @@ def test_the_quick_starts_commands_run(tmp_path, monkeypatch):
     assert all((tmp_path / name).exists() for name in ("predicted.csv", "report.html", "visits.sql"))
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_have_real_flags_and_scripts(page):
+    for line in code_of(page, "sh").replace("\\\n", " ").splitlines():
+        if line.startswith("shrinkboost "):
+            _, name, *words = shlex.split(line, comments=True)
+            main.get_command(None, name).make_context(name, words)
+    for script in re.findall(r"python (?:-m )?benchmarks[./](\w+)", page.read_text("utf-8")):
+        assert (ROOT / "benchmarks" / f"{script}.py").exists()
+
+
 def spelt_out(name, function):
     """As the reference writes a call: without `self`, types or defaults."""
     signature = inspect.signature(function)
