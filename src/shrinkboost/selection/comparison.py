@@ -64,10 +64,8 @@ class _ByMetric:
         targets, buckets = zip(*(fold.held_out_rows() for fold in folds.each), strict=True)
         weights = None if targets[0].weight is None else np.concatenate([each.weight for each in targets])
         self.metric, self._task, self._folds, self._targets = metric, task, folds, targets
-        self._target, self._buckets = (
-            Target(np.concatenate([each.y for each in targets]), weights),
-            np.concatenate(buckets),
-        )
+        self._target = Target(np.concatenate([each.y for each in targets]), weights)
+        self._buckets = np.concatenate(buckets)
 
     def of(self, held_out: Sequence[Any]) -> float:
         return self.metric.of(self._task, self._target, np.hstack([each.scores for each in held_out]))
@@ -135,10 +133,8 @@ def compare_rates(trials: Trials, rates: Sequence[float] | None, metric: Metric 
             left_out = ", ".join(f"{each:g}" for each in listed[place:])
             warn(f"These rates had no time to finish, and are left out: {left_out}. Allow more time to see them.")
             break
-        losses, falling = (
-            judge.curve(trial, observer),
-            trial.ending != "settled" and trial.best >= 0.9 * trial.rounds_run,
-        )
+        losses = judge.curve(trial, observer)
+        falling = trial.ending != "settled" and trial.best >= 0.9 * trial.rounds_run
         curves.append(Curve(rate, np.arange(len(losses)), losses, trial.best, 0.0, falling, trial.seconds))
         done.append(trial)
     name, higher = (metric.name, metric.higher_is_better) if metric else (rows.task.loss.metric, False)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+import numpy as np
+
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.losses import links
 from shrinkboost.selection import cost
@@ -34,9 +36,7 @@ _FURTHER: dict[str, tuple[Any, ...]] = {  # what a time limit buys
 def given_shape(settings: BoostSettings) -> dict[str, Any]:
     """The parts of the shape that the user has set."""
     values = {each.name: getattr(settings, each.name, "auto") for each in fields(Shape)}
-    return {
-        name: getattr(value, "item", lambda value=value: value)() for name, value in values.items() if value != "auto"
-    }
+    return {name: np.asarray(value).item() for name, value in values.items() if value != "auto"}
 
 
 def pilot_rate(shape: Shape) -> float:

@@ -20,7 +20,7 @@ from shrinkboost.model.boosted import merged_features
 from shrinkboost.model.forest import Forest, Round, Term
 from shrinkboost.model.path import leaving_each_out, paired_errors
 from shrinkboost.selection import cost
-from shrinkboost.settings.boost import BoostSettings
+from shrinkboost.settings.boost import MAX_ROUNDS, BoostSettings
 from shrinkboost.watch import Watch
 
 _CHUNK_WORK, _CHUNK_ROUNDS = 0.02, 8  # seconds, as `cost` reckons them, and rounds between looks at the curve
@@ -126,6 +126,33 @@ def _run_key(folds: Folds, shapes: Sequence[Shape], rate: float | None, repeat: 
     return hashlib.sha256(repr((folds.words, sizes, list(shapes), rate, repeat)).encode()).hexdigest()[:16]
 
 
+class _Referee:
+    """Follows a run's held-out curve. `best` is the round of the lowest loss, unless `observe` prefers another."""
+
+    def __init__(self, run: Run, n_iter_no_change: int | str, observe: Callable[[Run], int] | None) -> None:
+        self._run, self._observe, self._seen = run, observe, 0
+        self._wait = 0 if n_iter_no_change == "auto" else int(n_iter_no_change)
+        self.best = self._lowest = 0
+        if observe:
+            observe(run)
+
+    @property
+    def next_look(self) -> int:
+        """The round that the run must not pass unseen, so that a given wait ends exactly."""
+        return self._seen + 1 if self._observe else self._lowest + (self._wait or MAX_ROUNDS)
+
+    def has_settled(self, rate: float) -> bool:
+        """Take in the rounds since the last look. `rate` is the latest one's."""
+        curve, rounds = self._run.held_out_curve, self._run.rounds
+        for number in range(self._seen + 1, rounds + 1):
+            if curve[number] < curve[self._lowest] - _ROUNDING * abs(curve[0]):
+                self._lowest = number
+        self._seen, self.best = rounds, self._observe(self._run) if self._observe else self._lowest
+        wait = self._wait or stopping.patience(rate, self._lowest)
+        agreed = self.best == self._lowest or rounds - self.best >= wait
+        return agreed and stopping.has_settled(curve, self._lowest, wait, strict=bool(self._wait))
+
+
 @dataclass(frozen=True)
 class Trials:
     """Runs a fit's trials."""
@@ -143,7 +170,7 @@ class Trials:
         """At most `most` rounds at `rate`, or at the user's if it is None, for at most `work`.
 
         The rounds up to the best are kept, or with `keep_all` every one. `repeat` varies the seed. `observe` sees
-        the run after every round, and returns the round that is best in its eyes.
+        the run at its start and after every round, and returns the round that is best in its eyes.
         """
         settings, began, first = self.settings, self.watch.elapsed, folds.each[0].first_round
         rate_of = settings.rate_of if rate is None else lambda _: rate
@@ -151,32 +178,22 @@ class Trials:
         records = self.journal.records(key, [len(fold.features) for fold in folds.each])
         seed = derive_seed(self.rows.seed, repeat)
         run = Run(folds.each, shapes, rate_of, float(settings.step_bounds[1]), seed, records)
-        stops, strict = bool(folds.words) and not keep_all, settings.n_iter_no_change != "auto"
-        chunk = 1 if observe else int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
-        best = lowest = observe(run) * 0 if observe else 0
+        referee = _Referee(run, settings.n_iter_no_change, observe) if folds.words and not keep_all else None
+        chunk = int(min(_CHUNK_WORK / cost.of_run(folds.each, run), _CHUNK_ROUNDS - 1)) + 1
         ending: Literal["settled", "count", "time"] = "count"
         while run.rounds < most and work > 0:
             if self.watch.should_stop(time_share):
                 ending = "time"
                 break
-            due = lowest + int(settings.n_iter_no_change) if strict and stops else most
-            run.advance(count := max(min(chunk, due - run.rounds, most - run.rounds), 1))
+            count = max(min(run.rounds + chunk, most, referee.next_look if referee else most) - run.rounds, 1)
+            run.advance(count)
             work -= count * cost.of_run(folds.each, run) if work < np.inf else 0
             seconds = self.journal.note(key, run.boosters, self.watch.elapsed - began)
-            self.watch.progress(stage, run.rounds, None if stops else most)
-            if not stops:
-                best = run.rounds
-                continue
-            curve = run.held_out_curve
-            for number in range(run.rounds - count + 1, run.rounds + 1):
-                lowest = number if curve[number] < curve[lowest] - _ROUNDING * abs(curve[0]) else lowest
-            best = observe(run) if observe else lowest
-            wait = (
-                int(settings.n_iter_no_change) if strict else stopping.patience(rate_of(first + run.rounds - 1), lowest)
-            )
-            if stopping.has_settled(curve, lowest, wait, strict) and (best == lowest or run.rounds - best >= wait):
+            self.watch.progress(stage, run.rounds, None if referee else most)
+            if referee and referee.has_settled(rate_of(first + run.rounds - 1)):
                 ending = "settled"
                 break
+        best = referee.best if referee else run.rounds
         return Trial(
             folds, shapes, rate_of(max(first + best - 1, 0)), [booster.rounds[:best] for booster in run.boosters],
             np.array(run.training_curve), np.array(run.held_out_curve), ending, cost.of_run(folds.each, run),
