@@ -48,10 +48,10 @@ def training_rows(
         connect(stack, flags["scheduler"])
     print_notes(file)
     given = gathered(stack, flags, file, target, weight)
-    if not (rows := given.table.rows if isinstance(given, Given) else given.rows):
+    if not given.rows:
         raise DataError(f"{file.path} has no rows below its header, so there is nothing to learn from.")
     where = " on the workers" if flags["scheduler"] else " into scratch files, to stay within the memory limit"
-    click.echo(f"Read {counted(rows, 'row')}{'' if isinstance(given, Given) else where}.")
+    click.echo(f"Read {counted(given.rows, 'row')}{'' if isinstance(given, Given) else where}.")
     if file.options.skip_blank_targets:
         blanks = (
             _blank_targets(given)

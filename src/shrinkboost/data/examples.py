@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shrinkboost.data.cells import Cells
 from shrinkboost.data.frames import as_vector, from_column
 from shrinkboost.data.levels import Levels
-from shrinkboost.data.schema import Roles, Schema
+from shrinkboost.data.schema import Key, Roles, Schema
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Values, as_numbers, level_name
 from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
@@ -56,8 +56,25 @@ class Given:
         return cls(table, values, f"The target {y!r}" if isinstance(y, str) else "The target y", weight)
 
     @property
+    def rows(self) -> int:
+        return self.table.rows
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.table.names
+
+    @property
     def counted(self) -> NDArray[np.bool_]:
         return np.ones(self.table.rows, bool) if self.weight is None else self.weight > 0
+
+    def learnable(self, exposure: Key | None) -> NDArray[np.bool_]:
+        """The rows that have weight and exposure, and those without exposure that `Task.examples` must refuse."""
+        if exposure is None:
+            return self.counted
+        return self.counted & ((_exposure(self.table, exposure) != 0) | (self.numbers(None) != 0))
+
+    def task(self, roles: Roles, loss: Loss | Callable[[int], Loss]) -> "Task":
+        return Task.infer(self, roles, loss)
 
     def require_rows(self, purpose: str) -> None:
         if not self.counted.any():
@@ -113,6 +130,11 @@ def _pick(table: Table, source: Any, purpose: str) -> tuple[Table, Values]:
     return table, from_column(source, purpose)
 
 
+def _exposure(table: Table, key: Key) -> NDArray:
+    column = table.column(table.position(key, "named as the exposure"))
+    return as_numbers(column, "number", f"The exposure column {key!r}", table.first_row)
+
+
 @dataclass(frozen=True)
 class Task:
     """What is learnt from what: all that a model needs in order to read rows. `classes` is None for a regressor."""
@@ -128,8 +150,7 @@ class Task:
         given.require_rows("learn from")
         weight = given.weight
         if roles.exposure is not None:
-            column = table.column(table.position(roles.exposure, "named as the exposure"))
-            exposure = as_numbers(column, "number", f"The exposure column {roles.exposure!r}")
+            exposure = _exposure(table, roles.exposure)
             counted &= exposure != 0
             weight = exposure if weight is None else np.where(counted, exposure, 0) * weight
         if weight is not None and counted.sum() >= _FEW_ROWS:
@@ -137,9 +158,10 @@ class Task:
         schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
         if table.named and table.rows >= _FEW_ROWS:
             _warn_of_ids(table, schema, roles)
-        if isinstance(loss, Loss):
-            return cls(schema, loss)
-        classes = given.classes()
+        return cls(schema, loss) if isinstance(loss, Loss) else cls.of_classes(schema, loss, given.classes())
+
+    @classmethod
+    def of_classes(cls, schema: Schema, loss: Callable[[int], Loss], classes: NDArray) -> "Task":
         if len(classes) > 2 and schema.offset:
             raise SettingError(f"An offset serves two classes, and the target has {len(classes)}. Leave it out.")
         return cls(schema, loss(len(classes)), classes)

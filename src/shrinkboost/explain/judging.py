@@ -120,6 +120,7 @@ class Trial:
 
 def saved_checks(model: Model) -> Checks | None:
     """At the model's present threshold, which may have been set since the fit."""
-    if model.evidence is None or (checks := model.evidence.checks).classes is None:
-        return None if model.evidence is None else model.evidence.checks
+    checks = model.evidence.checks if model.evidence else None
+    if checks is None or checks.classes is None:
+        return checks
     return replace(checks, classes=replace(checks.classes, threshold=model.threshold))

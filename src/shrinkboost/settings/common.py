@@ -95,9 +95,7 @@ class ClassificationSettings(CommonSettings):
         None, rules.one_of("balanced") | _CLASS_WEIGHTS | NONE, "Weights by class. Probabilities then lean with them."
     )
     threshold: float = setting(
-        0.5,
-        rules.number("a number from 0 to 1", lambda value: 0 <= value <= 1),
-        "Of two classes, the second is predicted when its probability is above this.",
+        0.5, rules.FRACTION, "Of two classes, the second is predicted when its probability is above this."
     )
 
     def chosen_loss(self) -> Callable[[int], Loss]:

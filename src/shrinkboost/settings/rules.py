@@ -37,9 +37,8 @@ def is_number(value: Any) -> bool:
 
 
 def is_list(value: Any) -> bool:
-    return (isinstance(value, Sequence | set | frozenset) and not isinstance(value, str)) or getattr(
-        value, "ndim", 0
-    ) > 0
+    is_collection = isinstance(value, Sequence | set | frozenset) and not isinstance(value, str)
+    return is_collection or getattr(value, "ndim", 0) > 0
 
 
 def is_key(value: Any) -> bool:
@@ -78,6 +77,7 @@ NONE = Rule("None", lambda value: value is None)
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 FUNCTION = Rule("a function", callable)
 SHARE = number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
+FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 POSITIVE = number("a number above 0", lambda value: 0 < value < np.inf)
 NOT_NEGATIVE = number("a number from 0 up", lambda value: 0 <= value < np.inf)
 COLUMN = Rule("a column's name or position", is_key, str)
@@ -120,7 +120,7 @@ class Settings:
             if (not only or each.name in only) and not rule.accepts(value):
                 raise SettingError(f"{each.name} must be {rule.words}; it is {value!r}.")
 
-    def storable(self) -> dict[str, Any]:
+    def storable(self, *leave_out: str) -> dict[str, Any]:
         """The values that differ from the defaults, for a model file. Functions and other objects are left out."""
         stored = {}
         for each in fields(self):
@@ -128,7 +128,7 @@ class Settings:
                 value = _as_json(getattr(self, each.name))
             except TypeError:
                 continue
-            if value != _as_json(each.default) and each.name not in _OF_THE_MACHINE:
+            if value != _as_json(each.default) and each.name not in (*_OF_THE_MACHINE, *leave_out):
                 stored[each.name] = value
         return stored
 

@@ -9,9 +9,8 @@ from shrinkboost.data.schema import Key
 from shrinkboost.losses.catalogue import REGRESSION_LOSSES
 from shrinkboost.settings import rules
 from shrinkboost.settings.common import ClassificationSettings, CommonSettings, RegressionSettings
-from shrinkboost.settings.rules import AUTO, FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of, setting, whole
+from shrinkboost.settings.rules import AUTO, FLAG, FRACTION, NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of, setting, whole
 
-_FRACTION = rules.number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 _COLUMNS = Rule("a list of columns", lambda value: rules.is_list(value) and all(map(rules.is_key, value)), rules.split)
 
 
@@ -23,16 +22,14 @@ class StreamSettings(CommonSettings):
         one_of("adaptive", "constant", "invscaling"),
         "Steps shrink as each feature's own count of values grows, stay the same, or shrink as all updates go by.",
     )
-    power_t: float = setting(0.25, _FRACTION, "With invscaling, the rate is divided by the updates to this power.")
+    power_t: float = setting(0.25, FRACTION, "With invscaling, the rate is divided by the updates to this power.")
     scale: bool = setting(True, FLAG, "Learn each column's centre and scale on the way, and guard against outliers.")
     average: bool = setting(True, FLAG, "Predict with an average of the weights, in which later ones count for more.")
     batch_size: int = setting(1, whole(1, 1 << 20), "Rows whose mean gradient makes one update.")
     alpha: float | str = setting(
         "auto", AUTO | NOT_NEGATIVE, "Strength of the penalty. Auto is 0, or L2 of 1 / rows for a classifier's epochs."
     )
-    l1_ratio: float = setting(
-        0.0, _FRACTION, "The penalty's share of L1: 0 is L2, 1 is L1, and between is elastic net."
-    )
+    l1_ratio: float = setting(0.0, FRACTION, "The penalty's share of L1: 0 is L2, 1 is L1, and between is elastic net.")
     fit_intercept: bool = setting(True, FLAG, "Whether the model has an intercept.")
     max_iter: int | str = setting("auto", AUTO | whole(1, 1_000_000), "Epochs; auto stops when held-out loss does.")
     tol: float = setting(1e-3, NOT_NEGATIVE, "Auto stops once doubling the epochs gains less than this share of loss.")

@@ -9,15 +9,14 @@ from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Given, Task
 from shrinkboost.data.files.pieces import Piece, joined
 from shrinkboost.data.frames import as_vector
-from shrinkboost.data.schema import Column, Key, Roles, Schema
+from shrinkboost.data.schema import Column, Roles, Schema
 from shrinkboost.data.table import Table
-from shrinkboost.data.values import Values, as_numbers, from_array
-from shrinkboost.errors import DataError, SettingError, counted, warn
+from shrinkboost.data.values import Values, from_array
+from shrinkboost.errors import DataError, counted, warn
 from shrinkboost.losses.loss import Loss
 from shrinkboost.shards.pool import Pool
 
@@ -42,16 +41,6 @@ def in_full(source: Any, purpose: str, rows: int) -> Any:
 
 def own_part(source: Any, table: Table) -> Any:
     return source[table.first_row : table.first_row + table.rows] if isinstance(source, np.ndarray) else source
-
-
-def counted_rows(given: Given, exposure: Key | None) -> NDArray[np.bool_]:
-    """The rows that have weight and exposure, and those without exposure that `Task.examples` must refuse."""
-    counted, table = given.counted, given.table
-    if exposure is None:
-        return counted
-    column = table.column(table.position(exposure, "named as the exposure"))
-    exposed = as_numbers(column, "number", f"The exposure column {exposure!r}", table.first_row) != 0
-    return counted & (exposed | (given.numbers(None) != 0))
 
 
 def _attempt(item: Any, function: Callable[..., Any], arguments: tuple) -> Any:
@@ -151,10 +140,7 @@ class Batches:
             return Task(schema, loss)
         table, y_name = self._outline
         labels = np.concatenate([each for each in found if len(each)] or found)
-        classes = Given(table, from_array(labels, y_name), y_name, None).classes()
-        if len(classes) > 2 and schema.offset:
-            raise SettingError(f"An offset serves two classes, and the target has {len(classes)}. Leave it out.")
-        return Task(schema, loss(len(classes)), classes)
+        return Task.of_classes(schema, loss, Given(table, from_array(labels, y_name), y_name, None).classes())
 
     def glimpse(self) -> Given:
         """A few of a file's rows from all through it, among them three distinct targets if it has so many."""

@@ -12,7 +12,9 @@ from shrinkboost.boosting.journal import Journal
 from shrinkboost.boosting.shape import Shape
 from shrinkboost.data.examples import Given, Task
 from shrinkboost.errors import SettingError
+from shrinkboost.explain.judging import gather_evidence
 from shrinkboost.losses import links
+from shrinkboost.losses.catalogue import describe_loss
 from shrinkboost.losses.loss import Loss
 from shrinkboost.machine.team import Team, thread_count
 from shrinkboost.model.boosted import BoostedModel, merged_features
@@ -26,7 +28,6 @@ from shrinkboost.selection.trial import Trials
 from shrinkboost.settings.boost import BoostSettings
 from shrinkboost.training.batches import Batches
 from shrinkboost.training.checkpoint import Checkpoint
-from shrinkboost.training.evidence import with_evidence
 from shrinkboost.training.prepare import read_sources, warn_of_extreme_target
 from shrinkboost.training.rows import PagedRows
 from shrinkboost.watch import Watch
@@ -77,7 +78,7 @@ def fit_boosted(
         if choice.judged is None:
             return model
         held_out, scores = rows.held_out_scores(choice.judged)
-    return with_evidence(model, held_out, scores + model.balance, choice.judged.folds.words, settings.n_jobs)
+    return replace(model, evidence=gather_evidence(model, held_out, scores + model.balance, choice.judged.folds.words))
 
 
 def boosted_path(
@@ -105,14 +106,9 @@ def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
     names = {str(i): name for i, name in enumerate(schema.names)} | {name: name for name in schema.names}
     special = [None if key is None else names.get(str(key), key) for key in (roles.exposure, roles.offset)]
     categories = {schema.columns[index].name for index in schema.categories}
-    before = task.loss.name, task.loss.parameters, task.loss.link, [schema.exposure, schema.offset], True
-    if (
-        loss.name,
-        loss.parameters,
-        loss.link,
-        special,
-        {names.get(str(k)) for k in roles.categorical} <= categories,
-    ) != before:
+    same_loss = describe_loss(loss) == describe_loss(task.loss)
+    same_kinds = {names.get(str(key)) for key in roles.categorical} <= categories
+    if not (same_loss and same_kinds and special == [schema.exposure, schema.offset]):
         raise SettingError(
             "A warm start keeps the loss, the exposure, the offset and the categories. "
             "Set warm_start=False to change them."

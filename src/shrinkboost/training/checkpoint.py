@@ -26,7 +26,6 @@ from shrinkboost.settings.boost import BoostSettings
 from shrinkboost.training.source import Part, Source
 
 _KIND = "boosting checkpoint"
-_FREE_TO_CHANGE = {"checkpoint", "memory_limit", "threshold", "time_limit"}
 _EVERY, _WRITING_SHARE = 1.0, 0.05  # seconds between writes, unless they would take more of the time than this
 _WORD, _ALL = 1 << 64, slice(None)
 
@@ -80,8 +79,7 @@ class Checkpoint(Journal):
 
     def __init__(self, path: str | os.PathLike[str], settings: BoostSettings) -> None:
         self._path, self.seed = path, settings.seed()
-        stored = {name: value for name, value in settings.storable().items() if name not in _FREE_TO_CHANGE}
-        self._header: dict[str, Any] = {"kind": _KIND, "settings": stored}
+        self._header: dict[str, Any] = {"kind": _KIND, "settings": settings.storable("threshold", "time_limit")}
         self._runs: dict[str, dict[str, Any]] = {}  # each one's rounds and seconds
         self._arrays: dict[str, dict[str, NDArray]] = {}  # by run and booster
         self._unwritten: dict[str, list[Record]] = {}

@@ -23,7 +23,7 @@ def read_sources(
 ) -> tuple[Source, Source | None]:
     """The training rows and the validation rows. `task` is that of a model that is being carried on."""
     roles, loss = settings.roles(), settings.chosen_loss()
-    task = task or (Task.infer(given, roles, loss) if isinstance(given, Given) else given.task(roles, loss))
+    task = task or given.task(roles, loss)
     source, held_out = Source.of(task, given, roles, seed), None
     if not source.in_memory and source.count >= _FEW_ROWS:  # in memory, `Task.infer` has seen all the weights
         by_part = source.parts.gather(_heaviest_row)
@@ -32,8 +32,7 @@ def read_sources(
             warn_of_extreme_weight(np.array([heaviest, max(others, 0)]), row)
     if validation is not None:
         validation.require_rows("validate on")
-        names = validation.table.names if isinstance(validation, Given) else validation.names
-        held_out = Source.of(task, validation, task.schema.held_out_roles(roles.groups, names), seed)
+        held_out = Source.of(task, validation, task.schema.held_out_roles(roles.groups, validation.names), seed)
     if (class_weight := getattr(settings, "class_weight", None)) is not None:
         factors = _class_factors(source, class_weight)
         source = source.changed(Examples.reweighted, factors)

@@ -14,7 +14,6 @@ from shrinkboost.data.cells import Cells
 from shrinkboost.data.examples import Examples, Given, Task
 from shrinkboost.data.features import NumberFeature
 from shrinkboost.data.schema import Roles
-from shrinkboost.data.values import as_numbers
 from shrinkboost.errors import DataError
 from shrinkboost.losses.target import Statistics, Target
 from shrinkboost.machine.team import Crew
@@ -29,18 +28,8 @@ class Part:
     examples: Examples
 
 
-def _counts(given: Given, task: Task) -> bool:
-    """Whether any row has weight and exposure, or lacks exposure in a way that `Task.examples` must refuse."""
-    if (name := task.schema.exposure) is None or not given.counted.any():
-        return bool(given.counted.any())
-    table = given.table
-    exposure = table.column(table.position(name, "named as the exposure"))
-    exposed = as_numbers(exposure, "number", f"The exposure column {name!r}", table.first_row) != 0
-    return bool((given.counted & (exposed | (given.numbers(None) != 0))).any())
-
-
 def _part(batch: Batch, task: Task, roles: Roles) -> Part:
-    if not _counts(batch.given, task):
+    if not (batch.given.counted.any() and batch.given.learnable(task.schema.exposure).any()):
         columns, none = task.schema.columns, np.empty(0, np.int64)
         cells = {i: np.empty(0, np.int32 if each.kind == "category" else np.float64) for i, each in enumerate(columns)}
         return Part(batch.number, Examples(Cells(0, cells), Target(np.empty(0)), none, none, none))

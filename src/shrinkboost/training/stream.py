@@ -25,14 +25,12 @@ from shrinkboost.sgd.learner import Diverged, Learner
 from shrinkboost.sgd.plain import PlainLearner
 from shrinkboost.sgd.predictor import Predictor
 from shrinkboost.sgd.scaling import LANES
-from shrinkboost.training.batches import counted_rows
 from shrinkboost.training.stream_backlog import Backlog
 from shrinkboost.training.stream_classes import class_factors, weigh_classes
 
 NOTHING = "X has 0 rows, or every sample_weight or exposure is zero, so there is nothing to learn from."
-NOT_IN_THE_MODEL = {"threshold", "n_jobs", "checkpoint", "checkpoint_every"}
 _CLEARING = threading.RLock()  # several threads may predict at once, and only one may learn from the backlog
-_FREE_TO_CHANGE = NOT_IN_THE_MODEL | {"max_iter", "tol", "shuffle", "random_state", "class_weight"}
+_FREE_TO_CHANGE = {"threshold", "max_iter", "tol", "shuffle", "random_state", "class_weight"}
 
 
 def own_copy(settings: StreamSettings) -> StreamSettings:
@@ -62,7 +60,7 @@ class Stream:
     ) -> tuple[Encoder, Batch] | None:
         """None if no row counts. A `trusting` call does not look for blanks among the numbers."""
         settings, encoder = self.settings, self.encoder
-        counted = counted_rows(given, getattr(settings, "exposure", None))
+        counted = given.learnable(getattr(settings, "exposure", None))
         if not (rows := np.count_nonzero(counted)):
             return None
         if encoder is None:
@@ -197,8 +195,7 @@ class Stream:
         self._clear_backlog()
         assert self.encoder
         assert self.learner
-        settings = {name: value for name, value in self.settings.storable().items() if name not in NOT_IN_THE_MODEL}
-        own = Contents({"settings": settings, "warned": self.warned}, {"order": self.order})
+        own = Contents({"settings": self.settings.storable("threshold"), "warned": self.warned}, {"order": self.order})
         return nested(own, encoder=self.encoder.contents(), learner=self.learner.contents())
 
     def restore(self, encoder: Encoder, contents: Contents) -> None:

@@ -19,7 +19,6 @@ from shrinkboost.model.container import Contents
 from shrinkboost.model.nesting import nested, part
 from shrinkboost.settings.stream import StreamSettings
 from shrinkboost.sgd.batch import Batch
-from shrinkboost.training.stream import NOT_IN_THE_MODEL
 
 _WRITING_SHARE = 0.1  # of a fit's time, at most
 _KIND = "stream checkpoint"
@@ -30,7 +29,7 @@ class Checkpoint:
 
     def __init__(self, settings: StreamSettings) -> None:
         self.path, self._every = settings.checkpoint, settings.checkpoint_every
-        self._settings = {name: value for name, value in settings.storable().items() if name not in NOT_IN_THE_MODEL}
+        self._settings = settings.storable("threshold")
         self.seed, self.rows, self._read, self._checksum, self._due = settings.seed(), 0, 0, 0, 0.0
         if self.path is None:
             return

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.examples import Task
 from shrinkboost.errors import counted, warn
+from shrinkboost.explain.judging import gather_evidence
 from shrinkboost.model.container import Contents, require
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.nesting import nested, part
@@ -17,7 +18,6 @@ from shrinkboost.sgd.encoder import Encoder
 from shrinkboost.sgd.ladder import Ladder
 from shrinkboost.sgd.learner import Learner
 from shrinkboost.sgd.spool import Spool
-from shrinkboost.training.evidence import with_evidence
 from shrinkboost.training.stream import Stream
 from shrinkboost.training.stream_checkpoint import Checkpoint
 from shrinkboost.training.stream_classes import weigh_classes
@@ -149,10 +149,8 @@ class Epochs:
         model, judge = replace(self.stream.model(), epochs=self.chosen or self.epoch + 1), self.judge
         if judge is None or not self.chosen:
             return model
-        settings, epochs = self.stream.settings, counted(self.chosen, "epoch")
-        chose = [f"rate {model.learning_rate:g}"] * (settings.learning_rate == "auto") + [epochs] * (
-            settings.max_iter == "auto"
-        )
+        found = {"learning_rate": f"rate {model.learning_rate:g}", "max_iter": counted(self.chosen, "epoch")}
+        chose = [words for name, words in found.items() if getattr(self.stream.settings, name) == "auto"]
         reasons = [f"Chose {' and '.join(chose)}, judged by {judge.words}."] * bool(chose)
         if judge.share and self.learner.rows >= self.chosen * self.spool.rows:
             reasons.append("The model was then fitted again on all rows.")
@@ -160,7 +158,8 @@ class Epochs:
         sound = self.best_scores.shape == (self.learner.loss.outputs, len(judge.batch))  # they may come from a file
         if not (judge.held_out and sound and np.isfinite(self.best_scores).all()):
             return model
-        return with_evidence(model, self.encoder.decode(judge.batch), self.best_scores, judge.words, settings.n_jobs)
+        held_out = self.encoder.decode(judge.batch)
+        return replace(model, evidence=gather_evidence(model, held_out, self.best_scores, judge.words))
 
     def contents(self) -> Contents:
         own = Contents({"epoch": self.epoch, "place": self.place, "chosen": self.chosen}, {"scores": self.best_scores})
