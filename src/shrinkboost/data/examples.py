@@ -1,6 +1,5 @@
 """Examples: rows to learn from or to score, checked, with rows of no weight left out."""
 
-import re
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -13,19 +12,14 @@ from shrinkboost.data.cells import Cells
 from shrinkboost.data.frames import as_vector, from_column
 from shrinkboost.data.levels import Levels
 from shrinkboost.data.schema import Key, Roles, Schema
+from shrinkboost.data.suspicions import FEW_ROWS, warn_of_extreme_weight, warn_of_ids, warn_of_order
 from shrinkboost.data.table import Table, as_table
 from shrinkboost.data.values import Values, as_numbers, level_name
-from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
+from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Target
 
 MAX_CLASSES = 1000
-_FEW_ROWS = 50  # among fewer, one may well outweigh the rest
-_ID = re.compile(
-    r"(?<![A-Z])ID(?![A-Z])|(?<=[a-z])Id(?![a-z])|(?<![A-Za-z])[Ii]d(?![a-z])"
-)  # IDpol, policyId, policy_id
-_ID_ROWS = 100_000  # enough to tell that no value repeats
-_ID_REPEATS = 200  # that chance would give among measurements; an id has none
 
 
 @dataclass(frozen=True)
@@ -38,11 +32,12 @@ class Given:
     weight: NDArray | None
 
     @classmethod
-    def gather(cls, X: Any, y: Any, sample_weight: Any = None) -> "Given":
-        """`y` and `sample_weight` are values, or names of columns of X."""
+    def gather(cls, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None) -> "Given":
+        """`y` and `sample_weight` are values, or names of columns of X. A fit's `schema` says how to read a file."""
         if y is None:
             raise DataError("This requires y to be passed, but the target y is None. Give values or a column's name.")
-        table, values = _pick(as_table(X), y, "y")
+        warn_of_order(X, y, sample_weight)
+        table, values = _pick(as_table(X, schema), y, "y")
         weight = None
         if sample_weight is not None:
             if isinstance(sample_weight, int | float | np.number):
@@ -153,11 +148,11 @@ class Task:
             exposure = _exposure(table, roles.exposure)
             counted &= exposure != 0
             weight = exposure if weight is None else np.where(counted, exposure, 0) * weight
-        if weight is not None and counted.sum() >= _FEW_ROWS:
+        if weight is not None and counted.sum() >= FEW_ROWS:
             warn_of_extreme_weight(weight, table.first_row)
         schema = Schema.infer(table, roles, slice(None) if counted.all() else counted)
-        if table.named and table.rows >= _FEW_ROWS:
-            _warn_of_ids(table, schema, roles)
+        if table.named and table.rows >= FEW_ROWS:
+            warn_of_ids(table, schema, roles)
         return cls(schema, loss) if isinstance(loss, Loss) else cls.of_classes(schema, loss, given.classes())
 
     @classmethod
@@ -202,45 +197,6 @@ class Task:
             return np.array([factors.get(place, 1.0) for place in range(len(self.classes))], np.float64)
         totals = np.bincount(target.y.astype(np.intp), target.weight, len(self.classes))
         return totals.mean() / np.where(totals > 0, totals, np.inf)
-
-
-def warn_of_extreme_weight(weight: NDArray, first_row: int) -> None:
-    """Sizes of leaves are reckoned in rows of average weight, so beside such a row the rest count as very few."""
-    heaviest = int(weight.argmax())
-    if 0.9 * weight.sum() < weight[heaviest] < np.inf and weight.min() >= 0:
-        warn(
-            f"Row {first_row + heaviest} holds {weight[heaviest] / weight.sum():.0%} of all the weight or exposure, "
-            "so little will be learnt from the others. If it is a mistake, correct it. If not, cap the weights."
-        )
-
-
-def _is_id(name: str, values: NDArray) -> bool:
-    """Distinct whole numbers that are named like an id, or that lie too close together for none to repeat by chance."""
-    for some in (values[:8], values[:500], values):  # most columns fail on a few rows
-        if (some != np.round(some)).any() or len(np.unique(some)) < len(some):
-            return False
-    return bool(_ID.search(name)) or len(values) ** 2 / 2 > _ID_REPEATS * (
-        float(values.max()) - float(values.min()) + 1
-    )
-
-
-def _warn_of_ids(table: Table, schema: Schema, roles: Roles) -> None:
-    """An id often follows the order of a sorted file, and then flatters every held-out score too."""
-    time = None if roles.time is None else schema.name_of(roles.time)
-    numbers = {column.name for column in schema.columns if column.kind == "number"} - {time}
-    whole = (
-        range(len(table.names))
-        if table.matrix is None
-        else np.flatnonzero(table.matrix[0] == table.matrix[0].round()).tolist()
-    )
-    for position in whole:
-        if (name := table.names[position]) in numbers and _is_id(
-            name, as_numbers(table.column(position).take(slice(_ID_ROWS)), "number", name)
-        ):
-            warn(
-                f"Column {name!r} looks like an id, and is used as a feature. Whatever the rows were sorted by leaks "
-                "through it. Unless it is a true measure, drop it (--drop on the command line), or name it as the time."
-            )
 
 
 def _keys(table: Table, roles: Roles, role: str, counted: NDArray) -> NDArray | None:

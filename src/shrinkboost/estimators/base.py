@@ -13,9 +13,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from shrinkboost.data.examples import Given
 from shrinkboost.data.lazy import is_dask, lazily
-from shrinkboost.data.order import in_another_order
-from shrinkboost.data.table import as_table
-from shrinkboost.errors import warn
+from shrinkboost.data.schema import Schema
 from shrinkboost.estimators.explaining import Explaining
 from shrinkboost.estimators.exporting import Exporting
 from shrinkboost.losses.custom import OwnLoss
@@ -69,17 +67,11 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
         return np.array(schema.names, object)
 
     @staticmethod
-    def _gather(X: Any, y: Any, sample_weight: Any) -> Given:
+    def _gather(X: Any, y: Any, sample_weight: Any, schema: Schema | None = None) -> Given:
         if hasattr(y, "__array__") and getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
-        for purpose, values in (("y", y), ("sample_weight", sample_weight)):
-            if in_another_order(X, values):
-                warn(
-                    f"X and {purpose} have the same index in different orders, and rows are matched by position. "
-                    f"To match them by index, pass {purpose}.loc[X.index]."
-                )
-        return Given.gather(X, y, sample_weight)
+        return Given.gather(X, y, sample_weight, schema)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `shrinkboost.load` reads. An earlier file stays whole if this fails."""
@@ -95,7 +87,7 @@ class Estimator(Explaining, Exporting, BaseEstimator, CommonSettings):
         return lazily(getattr(own, method), X, task.loss.parameters if task.classes is None else task.classes)
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> Given:
-        given = Given.gather(as_table(X, self._fitted.task.schema), y, sample_weight)
+        given = Given.gather(X, y, sample_weight, self._fitted.task.schema)
         given.require_rows("score")
         return given
 

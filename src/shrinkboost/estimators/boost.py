@@ -18,8 +18,7 @@ from shrinkboost.model.path import RatePath
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
 from shrinkboost.training.batches import Batches, schema_of
 from shrinkboost.training.boost import boosted_path, fit_boosted
-from shrinkboost.training.gathering import gathered
-from shrinkboost.training.prepare import validation_rows, validation_targets
+from shrinkboost.training.gathering import gathered, validation_rows, validation_targets
 
 
 class Boosted(Estimator, BoostSettings):

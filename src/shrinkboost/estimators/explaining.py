@@ -49,7 +49,7 @@ class Explaining:
 
     def _trial(self, X: Any, y: Any, sample_weight: Any) -> Trial:
         model = self._current()
-        return Trial.of(model, Given.gather(as_table(X, model.task.schema), y, sample_weight), self.n_jobs)
+        return Trial.of(model, Given.gather(X, y, sample_weight, model.task.schema), self.n_jobs)
 
     def shap_values(self, X: Any) -> NDArray:
         """Exact Shapley values on the link's scale: (rows, features + 1), with a third axis for several outputs.

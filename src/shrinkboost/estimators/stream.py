@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,13 @@ from sklearn.utils.metaestimators import available_if
 from shrinkboost.atomic import discard
 from shrinkboost.data.files.source import opened
 from shrinkboost.data.lazy import is_dask
-from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.path import RatePath
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings, StreamSettings
-from shrinkboost.training.prepare import validation_rows
+from shrinkboost.training.gathering import validation_rows
 from shrinkboost.training.stream import Stream
 from shrinkboost.training.stream_fit import fit_stream, stream_rate_path
 from shrinkboost.training.stream_sources import Source, source_of
@@ -38,7 +38,7 @@ class Streaming(Estimator, StreamSettings):
         if X_val is None:
             return validation_rows(y, None, *targets)
         X_val = opened(X_val, self.read_as_text, self.n_jobs)
-        return lambda schema: validation_rows(y, as_table(X_val, schema), *targets)
+        return partial(validation_rows, y, X_val, *targets)
 
     def fit(
         self,
@@ -71,10 +71,8 @@ class Streaming(Estimator, StreamSettings):
             stream.adopt(self)
         if sample_weight is None and stream.backlog and stream.backlog.add(X, y, classes):
             return self
-        X = opened(X, self.read_as_text, self.n_jobs)
-        stream.take(
-            self._gather(as_table(X, stream.encoder.task.schema if stream.encoder else None), y, sample_weight), classes
-        )
+        X, schema = opened(X, self.read_as_text, self.n_jobs), stream.encoder.task.schema if stream.encoder else None
+        stream.take(self._gather(X, y, sample_weight, schema), classes)
         if stream.learner:
             self._learnt = stream
         return self

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 import shrinkboost
 from shrinkboost.atomic import replacing
 from shrinkboost.data.examples import Given
-from shrinkboost.data.table import as_table
 from shrinkboost.errors import SettingError, counted
 from shrinkboost.explain.bands import WeightedRows, plain_columns
 from shrinkboost.explain.checking import strange_cells
@@ -46,11 +45,10 @@ class Report:
             if y is not None or sample_weight is not None:
                 raise SettingError("y and sample_weight need X. Pass it too.")
             return cls(model, saved_checks(model))
-        table, target = as_table(X, model.task.schema), y if isinstance(y, str) else None
         if y is None:
-            return cls(model, saved_checks(model), WeightedRows.read(model, table, sample_weight), n_jobs=n_jobs)
-        given = Given.gather(table, y, sample_weight)
-        named = model.task.schema.named and table.named
+            return cls(model, saved_checks(model), WeightedRows.read(model, X, sample_weight), n_jobs=n_jobs)
+        given, target = Given.gather(X, y, sample_weight, model.task.schema), y if isinstance(y, str) else None
+        named = model.task.schema.named and given.table.named
         ignored = tuple(name for name in given.table.names if name not in model.task.schema.names) if named else ()
         return replace(cls.of_trial(Trial.of(model, given, n_jobs)), target=target, ignored=ignored, n_jobs=n_jobs)
 

@@ -26,9 +26,10 @@ from shrinkboost.selection.choice import Choice, choose
 from shrinkboost.selection.comparison import compare_rates
 from shrinkboost.selection.trial import Trials
 from shrinkboost.settings.boost import BoostSettings
+from shrinkboost.training import cautions
 from shrinkboost.training.batches import Batches
 from shrinkboost.training.checkpoint import Checkpoint
-from shrinkboost.training.prepare import read_sources, warn_of_extreme_target
+from shrinkboost.training.prepare import read_sources
 from shrinkboost.training.rows import PagedRows
 from shrinkboost.watch import Watch
 
@@ -54,7 +55,7 @@ def _prepared(
     threads = 1 if source.parts.remote or tiny else thread_count(settings.n_jobs)
     with checkpoint.keeping(source, held_out) if checkpoint else contextlib.nullcontext(), Team(threads) as team:
         rows = PagedRows(settings, source, held_out, earlier, team.crew, seed)
-        warn_of_extreme_target(source, rows.objective)
+        cautions.warn_of_extreme_target(source, rows.objective)
         for each in filter(None, (source, held_out)):
             each.release()
         yield rows, Trials(settings, rows, watch, checkpoint or Journal())

@@ -1,4 +1,4 @@
-"""Where a boosted fit's rows will live: in memory, in scratch files or on Dask workers."""
+"""From what the user passed to a fit's rows: in memory, in scratch files or on Dask workers."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -8,6 +8,9 @@ from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.lazy import is_dask
 from shrinkboost.data.schema import Schema
+from shrinkboost.data.suspicions import warn_of_order
+from shrinkboost.data.table import as_table
+from shrinkboost.errors import SettingError
 from shrinkboost.training.batches import Batches
 from shrinkboost.training.spill import Budget, read_within
 
@@ -29,3 +32,25 @@ def gathered(
     ):
         return stack.enter_context(X)
     return Given.gather(X, y, weight)
+
+
+def validation_rows(
+    y: Any, X_val: Any, y_val: Any, sample_weight_val: Any, sample_weight: Any, schema: Schema | None = None
+) -> Given | None:
+    """Columns that `y` and `sample_weight` name are taken from `X_val` too, unless values are given."""
+    if X_val is None:
+        if y_val is not None or sample_weight_val is not None:
+            raise SettingError("y_val and sample_weight_val need X_val. Pass it too.")
+        return None
+    table = as_table(X_val, schema)
+    warn_of_order(X_val, y_val, sample_weight_val)
+    return Given.gather(table, *validation_targets(table.names, y, y_val, sample_weight_val, sample_weight))
+
+
+def validation_targets(names: Any, y: Any, y_val: Any, weight_val: Any, weight: Any) -> tuple[Any, Any]:
+    """`y` and the weights for an `X_val` whose columns have these names."""
+    if y_val is None and not isinstance(y, str):
+        raise SettingError("X_val needs y_val. Pass it too.")
+    if weight_val is None and isinstance(weight, str) and weight in names:
+        weight_val = weight
+    return y if y_val is None else y_val, weight_val

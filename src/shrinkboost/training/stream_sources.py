@@ -10,6 +10,7 @@ from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import as_file, batch_rows, opened
 from shrinkboost.data.lazy import is_dask
+from shrinkboost.data.suspicions import warn_of_order
 from shrinkboost.data.table import as_table
 from shrinkboost.errors import DataError
 from shrinkboost.machine.team import thread_count
@@ -45,6 +46,7 @@ def _from_items(items: Iterable[Any], y: Any, sample_weight: Any) -> Iterator[Gi
                 "Give values or a column's name, or batches that are (X, y) or (X, y, sample_weight)."
             )
         X, *rest = (*item, sample_weight)[:3] if y is None else (item, y, sample_weight)
+        warn_of_order(X, *rest)
         given = Given.gather(replace(as_table(X), first_row=rows), *rest)
         rows += given.table.rows
         yield given

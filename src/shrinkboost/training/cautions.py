@@ -1,0 +1,48 @@
+"""What a boosted fit warns of or refuses before its first round, once it has all its rows."""
+
+import numpy as np
+
+from shrinkboost.data.suspicions import FEW_ROWS, warn_of_extreme_weight
+from shrinkboost.errors import warn
+from shrinkboost.shards.protocol import Objective
+from shrinkboost.training.source import Part, Source
+
+_FEW_TARGETS = 30  # among fewer, any row may hold half the loss
+
+
+def _heaviest_row(part: Part) -> tuple[float, int, float]:
+    """Its weight and number, and the weight of all the part's rows."""
+    if (weight := part.examples.target.weight) is None or not len(weight):
+        return 0.0, 0, 0.0
+    return weight.max(), part.examples.row_numbers[weight.argmax()], weight.sum()
+
+
+def warn_of_heavy_row(source: Source) -> None:
+    if source.in_memory or source.count < FEW_ROWS:  # in memory, `Task.infer` has seen all the weights
+        return
+    by_part = source.parts.gather(_heaviest_row)
+    heaviest, row, _ = max(by_part)
+    if heaviest > (others := sum(each[-1] for each in by_part) - heaviest):
+        warn_of_extreme_weight(np.array([heaviest, max(others, 0)]), row)
+
+
+def _worst_row(part: Part, objective: Objective) -> tuple[float, int, float, float]:
+    """Its loss, number and target, and the loss of all the part's rows."""
+    if not len(examples := part.examples):
+        return 0.0, 0, 0.0, 0.0
+    loss, chunks = objective.loss, examples.target.chunks()
+    by_row = np.concatenate([each.weighted(loss.row_losses(each.y, each.scores(objective.start))) for each in chunks])
+    worst = int(by_row.argmax())
+    return by_row[worst], examples.row_numbers[worst], examples.target.y[worst], by_row.sum()
+
+
+def warn_of_extreme_target(source: Source, objective: Objective) -> None:
+    if objective.loss.robust or not objective.loss.convex or source.count < _FEW_TARGETS:
+        return
+    by_part = source.parts.gather(_worst_row, objective)
+    (worst, row, y, _), total = max(by_part), sum(each[-1] for each in by_part)
+    if worst > total / 2 > 0:
+        warn(
+            f"The target in row {row} is extreme ({y:g}): that one outlier holds {worst / total:.0%} of the loss. "
+            "If it is a mistake, correct it. If not, loss='huber', 'absolute_error' or 'quantile' resists it."
+        )
