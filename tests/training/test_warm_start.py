@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from samples import EVERY_LOSS, classifier, mixed, outputs, problem, regressor, reloaded
 
-from shrinkboost import DataError, SettingError
+from shrinkboost import BoostRegressor, DataError, SettingError, ShrinkboostWarning
 
 FRAME, Y = mixed()
 
@@ -51,3 +52,32 @@ def test_what_a_warm_start_cannot_change(change, message):
 def test_a_new_class_is_refused():
     with pytest.raises(DataError, match="not a class of the fit"):
         classifier(warm_start=True).fit(FRAME, Y > 1).fit(FRAME, np.arange(600) % 3)
+
+
+def test_new_levels_are_warned_of():
+    model = regressor(warm_start=True, n_estimators=2).fit(FRAME, Y)
+    later = FRAME.assign(region=["south"] * 7 + FRAME["region"].tolist()[7:])
+    with pytest.warns(ShrinkboostWarning, match=r"pooled as one: column 'region' in 7 rows\."):
+        model.set_params(n_estimators=4).fit(later, Y)
+
+
+def test_a_later_file_is_read_as_the_first_was(tmp_path):
+    """Only the first shows that the month comes first."""
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", "2024-12-31"), "y": np.arange(366.0)})
+    later = frame[frame["day"].dt.day <= 12]
+    for name, rows in {"first.csv": frame, "later.csv": later}.items():
+        rows.to_csv(tmp_path / name, index=False, date_format="%m/%d/%Y")
+    found, expected = (
+        regressor(warm_start=True, n_estimators=2).fit(first, "y").set_params(n_estimators=9).fit(second, "y")
+        for first, second in ((tmp_path / "first.csv", tmp_path / "later.csv"), (frame, later))
+    )
+    assert np.array_equal(found.predict(frame), expected.predict(frame))
+
+
+def test_rows_that_the_earlier_rounds_may_have_seen_give_no_intervals():
+    model = BoostRegressor(warm_start=True, max_estimators=2000, n_jobs=1).fit(FRAME, Y).fit(FRAME, Y)
+    assert "flatters" in model.reasons_
+    with pytest.raises(SettingError, match="X_val"):
+        model.predict_interval(FRAME)
+    X_val, y_val = mixed(seed=1)
+    assert model.fit(FRAME, Y, X_val=X_val, y_val=y_val).checks().judged_on == "the validation rows"

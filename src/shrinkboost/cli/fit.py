@@ -87,7 +87,7 @@ def fit(
         given, at_hand = training_rows(stack, placing, file, target, weight)
         settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
         schema = schema_of(given, settings.roles()) if validating or testing else None
-        held_out = gathered(stack, placing, validating, target, weight, schema) if validating else None
+        held_out = gathered(stack, placing, validating, target, weight, schema, validating=True) if validating else None
         tested = _like_the_fit(testing, schema, target, weight) if testing else None
         watch = stack.enter_context(watching())
         model = fit_boosted(settings, given, held_out, watch=watch)

@@ -49,7 +49,9 @@ def rates(
         given, at_hand = training_rows(stack, placing, reading(data), target, weight)
         settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
         if validation:
-            held_out = gathered(stack, placing, reading(validation), target, weight, schema_of(given, settings.roles()))
+            held_out = gathered(
+                stack, placing, reading(validation), target, weight, schema_of(given, settings.roles()), validating=True
+            )
         path = boosted_path(settings, given, held_out, listed, metric, watch=stack.enter_context(watching()))
     click.echo(path)
     if plot:

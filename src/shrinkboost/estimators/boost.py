@@ -12,6 +12,7 @@ from shrinkboost.atomic import discard
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import as_file, opened
 from shrinkboost.data.lazy import is_dask
+from shrinkboost.data.schema import Schema
 from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_parameter_docs
 from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.path import RatePath
@@ -38,7 +39,7 @@ class Boosted(Estimator, BoostSettings):
         every automatic choice in place of folds, and the best round on them is kept.
         """
         earlier = vars(self).get("model_") if self.warm_start else None
-        with self._given(X, y, sample_weight, X_val, y_val, sample_weight_val) as rows:
+        with self._given(X, y, sample_weight, X_val, y_val, sample_weight_val, earlier and earlier.task.schema) as rows:
             self.model_ = fit_boosted(self, *rows, earlier)
         discard(self.checkpoint)
         return self
@@ -52,24 +53,21 @@ class Boosted(Estimator, BoostSettings):
 
     @contextlib.contextmanager
     def _given(
-        self, X: Any, y: Any, weight: Any, X_val: Any, y_val: Any, weight_val: Any
+        self, X: Any, y: Any, weight: Any, X_val: Any, y_val: Any, weight_val: Any, schema: Schema | None = None
     ) -> Iterator[tuple[Given | Batches, Given | Batches | None]]:
+        """Files are read by an earlier fit's `schema`. Without one, the training rows say how to read `X_val`."""
         self.check()
-        X, roles = opened(X, self.roles().categorical, self.n_jobs), self.roles()
+        X, X_val = opened(X, self.roles().categorical, self.n_jobs), opened(X_val, (), self.n_jobs)
         with contextlib.ExitStack() as stack:
             gather = partial(gathered, stack, vars(self))
-            given = gather(X, y, weight) if as_file(X) or is_dask(X) else self._gather(X, y, weight)
-            if file := as_file(X_val):  # the training rows decide the types of its columns
-                schema = schema_of(given, roles)
-                targets = validation_targets(file.reader(schema).names, y, y_val, weight_val, weight)
-                yield given, gather(file, *targets, schema)
-            elif is_dask(X_val):
-                yield (
-                    given,
-                    gather(X_val, *validation_targets(getattr(X_val, "columns", ()), y, y_val, weight_val, weight)),
-                )
-            else:
+            given = gather(X, y, weight, schema) if as_file(X) or is_dask(X) else self._gather(X, y, weight)
+            if not (as_file(X_val) or is_dask(X_val)):
                 yield given, validation_rows(y, X_val, y_val, weight_val, weight)
+                return
+            schema = None if is_dask(X_val) else schema or schema_of(given, self.roles())
+            names = X_val.reader(schema).names if schema else getattr(X_val, "columns", ())
+            targets = validation_targets(names, y, y_val, weight_val, weight)
+            yield given, gather(X_val, *targets, schema, validating=True)
 
     def ledger(self, row: Any) -> Ledger:
         """How one row's score is added up: the start, then each round's tree output, step and rate."""

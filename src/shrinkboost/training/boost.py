@@ -34,6 +34,7 @@ from shrinkboost.training.rows import PagedRows
 from shrinkboost.watch import Watch
 
 _CELLS_TO_SHARE = 24_000  # on fewer, a helper costs more to start than it saves
+_FLATTERED = "If the earlier rounds saw these rows, that loss flatters; so intervals and checks need X_val."
 
 
 @contextlib.contextmanager
@@ -50,6 +51,8 @@ def _prepared(
     watch.start(settings.time_limit)
     task = _carried_task(settings, earlier) if earlier else None
     source, held_out = read_sources(settings, given, validation, task, seed)
+    if earlier:
+        cautions.warn_of_new_levels(source)
     # Beside workers, a helper here would have little to do, and might keep one of them from its core.
     tiny = source.count * (len(source.task.schema.columns) + 4 * source.task.loss.outputs) < _CELLS_TO_SHARE
     threads = 1 if source.parts.remote or tiny else thread_count(settings.n_jobs)
@@ -76,7 +79,7 @@ def fit_boosted(
         model = _assemble(settings, rows, choice, earlier)
         if rows.task.loss.link == links.LOG:
             model = replace(model, balance=rows.balance(model))
-        if choice.judged is None:
+        if choice.judged is None or _may_flatter(rows, earlier):
             return model
         held_out, scores = rows.held_out_scores(choice.judged)
     return replace(model, evidence=gather_evidence(model, held_out, scores + model.balance, choice.judged.folds.words))
@@ -122,6 +125,11 @@ def _carried_task(settings: BoostSettings, earlier: BoostedModel) -> Task:
     return replace(task, loss=loss)
 
 
+def _may_flatter(rows: PagedRows, earlier: BoostedModel | None) -> bool:
+    """Whether rounds that a warm start keeps may have been fitted on the rows that its folds hold out."""
+    return earlier is not None and len(earlier.forest.rates) > 0 and not rows.has_validation
+
+
 def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier: BoostedModel | None) -> BoostedModel:
     final, judged = choice.final, choice.judged
     features, forest = final.average()
@@ -132,7 +140,8 @@ def _assemble(settings: BoostSettings, rows: PagedRows, choice: Choice, earlier:
         training_loss, blanks = np.r_[earlier.history.training_loss, training_loss[1:]], blanks | earlier.blanks
         rate = rate if final.best else earlier.history.learning_rate
     held_out_loss, words = (judged.curve, judged.folds.words) if judged else (np.empty(0), "")
-    history = History(rate, asdict(final.shapes[0]), training_loss, held_out_loss, words, choice.reasons, choice.path)
+    reasons = (*choice.reasons, _FLATTERED) if words and _may_flatter(rows, earlier) else choice.reasons
+    history = History(rate, asdict(final.shapes[0]), training_loss, held_out_loss, words, reasons, choice.path)
     used = np.flatnonzero(np.bincount(forest.nodes["feature"]))
     forest = forest.renumbered(used.searchsorted(np.arange(len(features))))
     kept = tuple(features[i].for_prediction() for i in used)

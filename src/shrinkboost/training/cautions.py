@@ -1,9 +1,13 @@
 """What a boosted fit warns of or refuses before its first round, once it has all its rows."""
 
-import numpy as np
+from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkboost.data.cells import UNSEEN
 from shrinkboost.data.suspicions import FEW_ROWS, warn_of_extreme_weight
-from shrinkboost.errors import warn
+from shrinkboost.errors import counted, warn
 from shrinkboost.shards.protocol import Objective
 from shrinkboost.training.source import Part, Source
 
@@ -45,4 +49,19 @@ def warn_of_extreme_target(source: Source, objective: Objective) -> None:
         warn(
             f"The target in row {row} is extreme ({y:g}): that one outlier holds {worst / total:.0%} of the loss. "
             "If it is a mistake, correct it. If not, loss='huber', 'absolute_error' or 'quantile' resists it."
+        )
+
+
+def _unseen_rows(part: Part, categories: Sequence[int]) -> NDArray:
+    return np.array([np.count_nonzero(part.examples.cells.column(index) == UNSEEN) for index in categories], np.int64)
+
+
+def warn_of_new_levels(source: Source) -> None:
+    """For a warm start."""
+    schema = source.task.schema
+    found = zip(schema.categories, source.parts.total(_unseen_rows, schema.categories).tolist(), strict=True)
+    if notes := [f"column {schema.columns[index].name!r} in {counted(rows, 'row')}" for index, rows in found if rows]:
+        warn(
+            f"A warm start keeps the first fit's levels, so new ones are pooled as one: {'; '.join(notes)}. "
+            "Set warm_start=False to tell them apart."
         )

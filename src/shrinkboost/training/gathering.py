@@ -16,9 +16,10 @@ from shrinkboost.training.spill import Budget, read_within
 
 
 def gathered(
-    stack: ExitStack, settings: Mapping[str, Any], X: Any, y: Any, weight: Any, schema: Schema | None = None
-) -> Given | Batches:
-    """Batches last until the stack closes. `settings` are parameters or flags; `schema` is for a validation file."""
+    stack: ExitStack, settings: Mapping[str, Any], X: Any, y: Any, weight: Any, schema: Schema | None = None,
+    validating: bool = False,
+) -> Given | Batches:  # fmt: skip
+    """Batches last until the stack closes. `settings` are parameters or flags; `schema` says how to read a file."""
     if is_dask(X):
         from shrinkboost.training.partitions import of_collection
 
@@ -27,11 +28,9 @@ def gathered(
         from shrinkboost.training.partitions import of_parquet
 
         return stack.enter_context(of_parquet(X, y, weight, schema).batches(settings.get("n_jobs")))
-    if isinstance(X, DataFile) and isinstance(
-        X := read_within(Budget.of(settings, validating=schema is not None), X, y, weight, schema), Batches
-    ):
-        return stack.enter_context(X)
-    return Given.gather(X, y, weight)
+    if isinstance(X, DataFile):
+        X = read_within(Budget.of(settings, validating), X, y, weight, schema)
+    return stack.enter_context(X) if isinstance(X, Batches) else Given.gather(X, y, weight)
 
 
 def validation_rows(

@@ -94,7 +94,7 @@ def _numbered(pieces: Iterator[Piece]) -> Iterator[tuple[int, int, Piece]]:
 
 
 def read_within(budget: Budget, file: DataFile, y: Any, weight: Any, schema: Schema | None = None) -> Table | Batches:
-    """The file's table if it fits. `schema` is that of the training rows, for a file of validation rows."""
+    """The file's table if it fits. `schema` is that of the rows before: the training rows, or an earlier fit's."""
     reader = file.reader(schema)
     pieces, page_rows = reader.pieces(0), 0
 
