@@ -51,6 +51,7 @@ def _prepared(
     watch.start(settings.time_limit)
     task = _carried_task(settings, earlier) if earlier else None
     source, held_out = read_sources(settings, given, validation, task, seed)
+    cautions.refuse_too_wide(source, settings.memory_limit)
     if earlier:
         cautions.warn_of_new_levels(source)
     # Beside workers, a helper here would have little to do, and might keep one of them from its core.

@@ -1,17 +1,21 @@
 """What a boosted fit warns of or refuses before its first round, once it has all its rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.data.cells import UNSEEN
 from shrinkboost.data.suspicions import FEW_ROWS, warn_of_extreme_weight
-from shrinkboost.errors import counted, warn
+from shrinkboost.errors import DataError, counted, warn
+from shrinkboost.settings.boost import in_bytes
 from shrinkboost.shards.protocol import Objective
+from shrinkboost.training import spill
 from shrinkboost.training.source import Part, Source
 
 _FEW_TARGETS = 30  # among fewer, any row may hold half the loss
+_BYTES_A_CELL = 2  # its code, and a copy by row or in a fold
 
 
 def _heaviest_row(part: Part) -> tuple[float, int, float]:
@@ -64,4 +68,21 @@ def warn_of_new_levels(source: Source) -> None:
         warn(
             f"A warm start keeps the first fit's levels, so new ones are pooled as one: {'; '.join(notes)}. "
             "Set warm_start=False to tell them apart."
+        )
+
+
+def refuse_too_wide(source: Source, memory_limit: Any) -> None:
+    """Each column that is not all 0 in the sample is binned, however sparse it is."""
+    if not (source.in_memory and source.at_hand.cells.sparse):
+        return
+    matrix, memory = source.at_hand.cells.matrix, max(2 * spill.default_limit(), in_bytes(memory_limit))
+    if _BYTES_A_CELL * source.count * min(matrix.shape[1], matrix.nnz) <= memory:
+        return
+    sample, filled = matrix[source.sample], np.zeros(matrix.shape[1], bool)
+    filled[sample.indices[sample.data != 0]] = True
+    if (needed := _BYTES_A_CELL * source.count * (columns := np.count_nonzero(filled))) > memory:
+        raise DataError(
+            f"Boosting {source.count:,} rows of {columns:,} non-empty columns takes about {needed / 1e9:,.1f} GB, "
+            f"however sparse they are, and there are {memory / 1e9:,.1f} GB. Drop the rarest columns, or use "
+            "StreamRegressor or StreamClassifier, which keep them sparse. To try anyway, set memory_limit that high."
         )
