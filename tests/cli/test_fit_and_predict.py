@@ -94,6 +94,14 @@ def test_training_rows_give_no_test_score():
     assert "explained" not in said
 
 
+@pytest.mark.parametrize(("label", "message"), [(None, "is missing"), ("maybe", "not a class of the fit")])
+def test_a_bad_test_target_is_refused_before_the_fit(frame, monkeypatch, label, message):
+    frame.assign(y=["no", "yes"] * 150).to_csv("train.csv", index=False)
+    frame.assign(y=["no", "yes", label] * 100).to_csv("test.csv", index=False)
+    monkeypatch.delattr("shrinkboost.cli.fit.fit_boosted")
+    assert message in run(f"fit train.csv --target y --drop id --test test.csv -o m.sb {PLAIN}", 1).stderr
+
+
 def test_an_automatic_fit_gives_its_reasons_and_a_held_out_score():
     said = run("fit data.csv --target y --drop id -o m.sb --learning-rate 0.5 --max-depth 2").stdout
     assert "held out" in said

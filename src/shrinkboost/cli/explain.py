@@ -6,7 +6,7 @@ from dataclasses import replace
 import click
 import numpy as np
 
-from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.outputs import check_output
 from shrinkboost.cli.pictures import plot_flag, save_picture
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.files.source import DataFile

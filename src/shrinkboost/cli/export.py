@@ -2,7 +2,8 @@
 
 import click
 
-from shrinkboost.cli.flags import COLUMNS, check_output
+from shrinkboost.cli.flags import COLUMNS
+from shrinkboost.cli.outputs import check_output
 from shrinkboost.export.writing import export_model
 from shrinkboost.model.storage import load_model
 

@@ -5,24 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 import click
+import numpy as np
 
 from shrinkboost.atomic import discard
-from shrinkboost.cli.flags import setting_flags, settings_for, weight_flag
+from shrinkboost.cli.flags import setting_flags, weight_flag
+from shrinkboost.cli.outputs import check_fit_outputs
 from shrinkboost.cli.progress import INTERRUPTED, watching
 from shrinkboost.cli.reading import Reading, reading_flags
-from shrinkboost.cli.scaling import check_outputs, scheduler_flag, training_rows
-from shrinkboost.data.examples import Given
-from shrinkboost.data.files.source import DataFile
+from shrinkboost.cli.scaling import read_inputs, scheduler_flag
 from shrinkboost.errors import counted
 from shrinkboost.explain.judging import Trial
 from shrinkboost.losses.target import Statistics
 from shrinkboost.model.boosted import BoostedModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.model.tables import aligned
-from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
-from shrinkboost.training.batches import schema_of
+from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings
 from shrinkboost.training.boost import fit_boosted
-from shrinkboost.training.gathering import gathered
 
 
 def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) -> str:
@@ -32,28 +30,22 @@ def _comparison(model: BoostedModel, rows: str, loss: float, constant: float) ->
     return f"{metric[0].upper()}{metric[1:]} {rows}: {loss:.6g}, against {constant:.6g} for {baseline}{explained}."
 
 
-def _report_losses(model: BoostedModel, test: Given | None, n_jobs: int | None) -> None:
+def _print_losses(model: BoostedModel, test: Trial | None) -> None:
     history, loss = model.history, model.task.loss
     if len(history.held_out_loss):
         best = history.held_out_loss[min(len(model.forest.rates), len(history.held_out_loss) - 1)]
         click.echo(_comparison(model, f"held out, by {history.held_out_rows}", best, history.held_out_loss[0]))
     elif test is None:
         click.echo("With the rate and the count both given, no rows were held out. Pass --test for a held-out score.")
-    if test is not None and Trial.of(model, test, n_jobs).seen_by_fit:
+    if test and test.seen_by_fit:
         click.echo(
             "The test file holds the fit's own rows, so it gives no held-out score. Pass rows that it never saw."
         )
-    elif test is not None:
-        target, scores = model.scored(test, n_jobs)
+    elif test:
+        target = test.examples.target
+        scores = np.sort(test.scores, axis=0) if model.task.classes is None else test.scores  # quantiles, as predicted
         constant = loss.mean_loss(target, target.scores(loss.best_constant(Statistics(target.add_up))))  # as in score
         click.echo(_comparison(model, "held out, on the test file", loss.mean_loss(target, scores), constant))
-
-
-def _like_the_fit(file: DataFile, schema: Any, target: str, weight: str | None) -> Given:
-    """Held-out rows, whose columns are checked now and not after a long fit."""
-    given = Given.gather(file.table(schema), target, weight)
-    schema.read(given.table, schema.locate(given.table))
-    return given
 
 
 @click.command()
@@ -81,18 +73,14 @@ def fit(
 ) -> None:
     """Fit boosted trees to the file DATA, and save the model."""
     file, (validating, testing) = reading(data), (reading(path) if path else None for path in (validation, test))
-    check_outputs(output, report, flags["checkpoint"], [each for each in (file, validating, testing) if each])
+    check_fit_outputs(output, report, flags["checkpoint"], [file, validating, testing])
     with ExitStack() as stack:
-        placing = flags | {"scheduler": scheduler}
-        given, at_hand = training_rows(stack, placing, file, target, weight)
-        settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
-        schema = schema_of(given, settings.roles()) if validating or testing else None
-        held_out = gathered(stack, placing, validating, target, weight, schema, validating=True) if validating else None
-        tested = _like_the_fit(testing, schema, target, weight) if testing else None
-        watch = stack.enter_context(watching())
-        model = fit_boosted(settings, given, held_out, watch=watch)
-        if tested is not None and model.evidence is None:  # a plain fit's intervals come from the test rows
-            model = replace(model, evidence=Trial.of(model, tested, settings.n_jobs).evidence())
+        inputs = read_inputs(stack, flags, scheduler, target, weight, file, validating, testing)
+        settings, watch = inputs.settings, stack.enter_context(watching())
+        model = fit_boosted(settings, inputs.training, inputs.validation, watch=watch)
+        tested = Trial.of(model, inputs.test, settings.n_jobs) if inputs.test else None
+        if tested and model.evidence is None:  # a plain fit's intervals come from the test rows
+            model = replace(model, evidence=tested.evidence())
         save_model(model, output)
     if not watch.interrupted:
         discard(settings.checkpoint)
@@ -102,10 +90,10 @@ def fit(
         click.echo(f"\nDoes the rate matter?\n{aligned(path.text_table())}\n{path.verdict}\n")
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
     click.echo(f"{'Interrupted; saved the best model so far,' if watch.interrupted else 'Saved'} {rounds} to {output}.")
-    _report_losses(model, tested, settings.n_jobs)
+    _print_losses(model, tested)
     if watch.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
     if report:
         from shrinkboost.cli.report import report_on_fit  # which imports matplotlib
 
-        report_on_fit(model, report, at_hand, tested, target, settings.n_jobs)
+        report_on_fit(model, report, inputs.at_hand, tested, target, settings.n_jobs)

@@ -1,8 +1,6 @@
 """Flags made from the settings' declarations, and settings made from the flags."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -117,15 +115,3 @@ def settings_for(
     settings = kind(**flags)
     click.echo(f"{verb} with {getattr(settings, 'loss', '')} loss, {why}.".replace("loss loss", "loss"))
     return settings
-
-
-def check_output(output: str | None, *inputs: str | None) -> None:
-    """Before any long work: the output must have a folder to go in, and must not be one of the inputs."""
-    if output is None:
-        return
-    if not Path(output).absolute().parent.is_dir():
-        raise click.UsageError(f"The folder of {output} does not exist. Make it, or write elsewhere.")
-    if os.path.isfile(output) and any(
-        each and os.path.exists(each) and os.path.samefile(each, output) for each in inputs
-    ):
-        raise click.UsageError(f"Writing {output} would destroy an input. Choose another name.")

@@ -6,7 +6,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.cli.flags import COLUMNS, check_output, n_jobs_flag
+from shrinkboost.cli.flags import COLUMNS, n_jobs_flag
+from shrinkboost.cli.outputs import check_output
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.files.source import DataFile, batch_rows
 from shrinkboost.data.files.writing import writing

@@ -5,17 +5,16 @@ from typing import Any
 
 import click
 
-from shrinkboost.cli.flags import check_output, setting_flags, settings_for, weight_flag
+from shrinkboost.cli.flags import setting_flags, weight_flag
+from shrinkboost.cli.outputs import check_output
 from shrinkboost.cli.pictures import plot_flag, save_picture
 from shrinkboost.cli.progress import watching
 from shrinkboost.cli.reading import Reading, reading_flags
-from shrinkboost.cli.scaling import scheduler_flag, training_rows
+from shrinkboost.cli.scaling import read_inputs, scheduler_flag
 from shrinkboost.model.metrics import METRIC_NAMES
-from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings
 from shrinkboost.settings.rules import split
-from shrinkboost.training.batches import schema_of
 from shrinkboost.training.boost import boosted_path
-from shrinkboost.training.gathering import gathered
 
 
 def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
@@ -45,13 +44,8 @@ def rates(
     """Compare learning rates on held-out rows of the file DATA."""
     check_output(plot, data, validation)
     with ExitStack() as stack:
-        placing, held_out = flags | {"scheduler": scheduler}, None
-        given, at_hand = training_rows(stack, placing, reading(data), target, weight)
-        settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
-        if validation:
-            held_out = gathered(
-                stack, placing, reading(validation), target, weight, schema_of(given, settings.roles()), validating=True
-            )
+        file, validating = reading(data), reading(validation) if validation else None
+        settings, given, _, held_out, _ = read_inputs(stack, flags, scheduler, target, weight, file, validating)
         path = boosted_path(settings, given, held_out, listed, metric, watch=stack.enter_context(watching()))
     click.echo(path)
     if plot:

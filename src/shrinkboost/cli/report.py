@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import click
 
-from shrinkboost.cli.flags import check_output, n_jobs_flag, weight_flag
+from shrinkboost.cli.flags import n_jobs_flag, weight_flag
+from shrinkboost.cli.outputs import check_output
 from shrinkboost.cli.reading import Reading, reading_flags
 from shrinkboost.data.examples import Given
 from shrinkboost.data.table import Table
@@ -22,13 +23,11 @@ def _write(made: Report, path: str) -> None:
 
 
 def report_on_fit(
-    model: Model, path: str, training: Given, test: Given | None, target: str, n_jobs: int | None = None
+    model: Model, path: str, training: Given | None, test: Trial | None, target: str | None, n_jobs: int | None
 ) -> None:
-    """Without test rows, the training rows show what drives predictions, and judge nothing."""
-    if test is None:
-        made = Report(model, saved_checks(model), WeightedRows.of(model.task.examples(training)), "training")
-    else:
-        made = Report.of_trial(Trial.of(model, test, n_jobs))
+    """Without test rows, any training rows show what drives predictions, and judge nothing."""
+    rows = WeightedRows.of(model.task.examples(training)) if training and not test else None
+    made = Report.of_trial(test) if test else Report(model, saved_checks(model), rows, "training")
     _write(replace(made, target=target, n_jobs=n_jobs), path)
 
 

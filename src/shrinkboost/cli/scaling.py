@@ -1,17 +1,17 @@
-"""What the commands that learn need in order to go past memory: a cluster, and a checkpoint."""
+"""Where a command's rows go: into memory, into scratch files or to a cluster."""
 
-import os
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from shrinkboost.cli.flags import check_output
+from shrinkboost.cli.flags import settings_for
 from shrinkboost.cli.reading import print_notes
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.errors import DataError, counted
-from shrinkboost.training.batches import Batches
+from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
+from shrinkboost.training.batches import Batches, task_of
 from shrinkboost.training.gathering import gathered
 
 _PATIENCE = 10  # seconds to reach a scheduler
@@ -40,10 +40,9 @@ def _blank_targets(given: Given) -> int:
     return int(given.y.blanks().sum())
 
 
-def training_rows(
+def _training_rows(
     stack: ExitStack, flags: dict[str, Any], file: DataFile, target: str, weight: str | None
-) -> tuple[Given | Batches, Given]:
-    """The rows, and those of them that are at hand."""
+) -> Given | Batches:
     if flags["scheduler"]:
         connect(stack, flags["scheduler"])
     print_notes(file)
@@ -59,21 +58,35 @@ def training_rows(
             else given.pool.total(lambda batch: _blank_targets(batch.given))
         )
         click.echo(f"Leaving out {counted(blanks, 'row')} with a blank target.")
-    return given, given if isinstance(given, Given) else given.glimpse()
+    return given
 
 
-def check_checkpoint(checkpoint: str | None, inputs: list[str], outputs: list[str | None]) -> None:
-    check_output(checkpoint, *inputs)
-    if checkpoint and os.path.realpath(checkpoint) in (os.path.realpath(each) for each in outputs if each):
-        raise click.UsageError("The checkpoint is deleted at the end, so it cannot be an output. Give it another name.")
-    if checkpoint and os.path.exists(checkpoint):
-        click.echo(f"Resuming from {checkpoint}.")
+class Inputs(NamedTuple):
+    """What boosting starts from. `at_hand` are all of the training rows, or a few if they are elsewhere."""
+
+    settings: BoostSettings
+    training: Given | Batches
+    at_hand: Given
+    validation: Given | Batches | None = None
+    test: Given | None = None
 
 
-def check_outputs(output: str, report: str | None, checkpoint: str | None, inputs: list[DataFile]) -> None:
-    paths = [path for file in inputs for path in file.paths()]
-    for written in (output, report):
-        check_output(written, *paths)
-    check_checkpoint(checkpoint, paths, [output, report])
-    if report and os.path.realpath(report) == os.path.realpath(output):
-        raise click.UsageError("The report would replace the model. Give each its own name.")
+def read_inputs(
+    stack: ExitStack, flags: dict[str, Any], scheduler: str | None, target: str, weight: str | None,
+    file: DataFile, validating: DataFile | None, testing: DataFile | None = None,
+) -> Inputs:  # fmt: skip
+    """The test rows are checked now, and not after a long fit."""
+    placing, validation, test = flags | {"scheduler": scheduler}, None, None
+    given = _training_rows(stack, placing, file, target, weight)
+    at_hand = given if isinstance(given, Given) else given.glimpse()
+    settings: BoostSettings = settings_for(at_hand, flags, BoostRegressorSettings, BoostClassifierSettings)
+    if not (validating or testing):
+        return Inputs(settings, given, at_hand)
+    task = task_of(given, settings)
+    if validating:
+        validation = gathered(stack, placing, validating, target, weight, task.schema, validating=True)
+    if testing:
+        test = Given.gather(testing, target, weight, task.schema)
+        test.require_rows("check")
+        task.examples(test, task.schema.held_out_roles(settings.groups, test.names))
+    return Inputs(settings, given, at_hand, validation, test)

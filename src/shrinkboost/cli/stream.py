@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,24 +11,24 @@ import click
 import numpy as np
 
 from shrinkboost.atomic import discard
-from shrinkboost.cli.flags import check_output, setting_flags, settings_for
-from shrinkboost.cli.progress import watching
+from shrinkboost.cli.flags import setting_flags, settings_for, weight_flag
+from shrinkboost.cli.outputs import check_fit_outputs
+from shrinkboost.cli.progress import INTERRUPTED, watching
 from shrinkboost.cli.reading import Reading, print_notes, reading_flags
-from shrinkboost.cli.scaling import check_checkpoint, connect, scheduler_flag
+from shrinkboost.cli.scaling import connect, scheduler_flag
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.values import Numbers
 from shrinkboost.errors import DataError, counted
+from shrinkboost.explain.judging import Trial
 from shrinkboost.model.linear import LinearModel
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.stream import StreamClassifierSettings, StreamRegressorSettings
 from shrinkboost.sgd.guard import looks_sorted
 from shrinkboost.training.stream_fit import fit_stream
 from shrinkboost.training.stream_sources import Source, source_of
-
-INTERRUPTED = 130
 
 
 def _targets(file: DataFile, target: str | None, weight: str | None) -> Iterator[Given]:
@@ -87,15 +86,6 @@ def _test_loss(model: LinearModel, batches: Iterator[Given]) -> float:
     return losses / weights
 
 
-def _write_report(model: LinearModel, path: str, test: Given | None, target: str | None) -> None:
-    from shrinkboost.explain.judging import Trial, saved_checks
-    from shrinkboost.report.page import Report  # which imports matplotlib
-
-    made = Report.of_trial(Trial.of(model, test, None)) if test else Report(model, saved_checks(model))
-    replace(made, target=target).write(path)
-    click.echo(f"Wrote the report to {path}.")
-
-
 def _opened(file: DataFile, target: str | None, weight: str | None, flags: dict[str, Any]) -> tuple[Source, Given, Any]:
     """The batches, the first of them, and the settings that the flags and the target call for."""
     if not svmlight.is_svmlight(file.path):
@@ -115,7 +105,7 @@ def _opened(file: DataFile, target: str | None, weight: str | None, flags: dict[
 @click.argument("data")
 @click.option("--target", metavar="COLUMN", help="The column to predict. An svmlight file needs none.")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False), help="Where to save the model.")
-@click.option("--weight", metavar="COLUMN", help="The column of row weights.")
+@weight_flag
 @click.option(
     "--validation", metavar="FILE", help="Rows that judge the rate and the epochs, in place of held-out ones."
 )
@@ -138,12 +128,7 @@ def stream(
 ) -> None:
     """Fit a linear model to the file DATA, however large, and save the model."""
     file, (validating, tested) = reading(data), (reading(path) if path else None for path in (validation, test))
-    inputs = [path for each in (file, validating, tested) if each for path in each.paths()]
-    check_output(output, *inputs)
-    check_output(report, *inputs)
-    check_checkpoint(flags["checkpoint"], inputs, [output, report])
-    if report and os.path.realpath(report) == os.path.realpath(output):
-        raise click.UsageError("The report would replace the model. Give each its own name.")
+    check_fit_outputs(output, report, flags["checkpoint"], [file, validating, tested])
     source, first, settings = _opened(file, target, weight, flags)
     if tested:
         schema = Schema.infer(first.table, settings.roles())
@@ -171,4 +156,7 @@ def stream(
         loss = _test_loss(model, _batches_for(model.task.schema, tested, target, weight))
         click.echo(f"On the test file, {model.task.loss.metric} is {loss:.6g}.")
     if report:
-        _write_report(model, report, _whole(tested, target, weight, model.task.schema) if tested else None, target)
+        from shrinkboost.cli.report import report_on_fit  # which imports matplotlib
+
+        trial = Trial.of(model, _whole(tested, target, weight, model.task.schema), None) if tested else None
+        report_on_fit(model, report, None, trial, target, settings.n_jobs)

@@ -17,7 +17,7 @@ from shrinkboost.estimators.base import Classifier, Estimator, Regressor, with_p
 from shrinkboost.model.ledger import Ledger, ledger_of
 from shrinkboost.model.path import RatePath
 from shrinkboost.settings.boost import BoostClassifierSettings, BoostRegressorSettings, BoostSettings
-from shrinkboost.training.batches import Batches, schema_of
+from shrinkboost.training.batches import Batches, task_of
 from shrinkboost.training.boost import boosted_path, fit_boosted
 from shrinkboost.training.gathering import gathered, validation_rows, validation_targets
 
@@ -64,7 +64,7 @@ class Boosted(Estimator, BoostSettings):
             if not (as_file(X_val) or is_dask(X_val)):
                 yield given, validation_rows(y, X_val, y_val, weight_val, weight)
                 return
-            schema = None if is_dask(X_val) else schema or schema_of(given, self.roles())
+            schema = None if is_dask(X_val) else schema or task_of(given, self).schema
             names = X_val.reader(schema).names if schema else getattr(X_val, "columns", ())
             targets = validation_targets(names, y, y_val, weight_val, weight)
             yield given, gather(X_val, *targets, schema, validating=True)

@@ -18,6 +18,7 @@ from shrinkboost.data.table import Table
 from shrinkboost.data.values import Values, from_array
 from shrinkboost.errors import DataError, counted, warn
 from shrinkboost.losses.loss import Loss
+from shrinkboost.settings.common import CommonSettings
 from shrinkboost.shards.pool import Pool
 
 _BAD_ROWS = re.compile(r"(.* in )([\d,]+) rows?(; the first is row .*)", re.DOTALL)  # as `refuse_rows` words it
@@ -151,9 +152,7 @@ class Batches:
         return Given(table, rows.column(0), y_name, rows.column(1).values)  # type: ignore[union-attr]
 
 
-def schema_of(given: Given | Batches, roles: Roles) -> Schema:
-    """For reading another file as this one was read."""
-    if isinstance(given, Given):
-        return Schema.infer(given.table, roles)
+def task_of(given: Given | Batches, settings: CommonSettings) -> Task:
+    """For reading other rows as the fit will."""
     with warnings.catch_warnings(action="ignore"):  # the fit itself gives them
-        return given.task(roles, Loss("")).schema
+        return given.task(settings.roles(), settings.chosen_loss())
