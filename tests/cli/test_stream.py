@@ -1,4 +1,5 @@
 import datetime
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from streaming import labels, linear_rows, noisy, saved_bytes
 
 from shrinkboost import ModelFileError, StreamRegressor, load
 from shrinkboost.cli.main import main
+from shrinkboost.data import svmlight
 from shrinkboost.data.files import source
 from shrinkboost.sgd import spool
 from shrinkboost.training.stream_checkpoint import Checkpoint
@@ -113,6 +115,22 @@ def test_svmlight_from_file_to_predictions(tmp_path):
     (tmp_path / "b.svm").write_text("0 1:2 9:5\n0 2:1\n")
     assert "Classifying" in run(data, "-o", tmp_path / "a.sb", "--test", data).output
     np.testing.assert_array_equal(load(tmp_path / "a.sb").predict(tmp_path / "b.svm"), [1, -1])
+
+
+def test_a_late_svmlight_row_is_the_one_explained(tmp_path, monkeypatch):
+    (data := tmp_path / "a.svm").write_text("".join(f"{row % 7} 0:{row}\n" for row in range(300)))
+    run(data, "-o", model := tmp_path / "a.sb", "--max-iter", 1)
+    monkeypatch.setattr(svmlight, "_BLOCK", 500)
+    said = CliRunner().invoke(main, ["explain", str(model), str(data), "--row", "250"]).output
+    assert re.search(r"x0 +250 ", said)
+
+
+def test_text_features_keep_their_spelling(tmp_path):
+    frame = pl.DataFrame({"code": ["1.10", "1.1", "1.1"] * 100, "y": [5.0, 0.0, 1.0] * 100})
+    frame.write_csv(data := tmp_path / "a.csv")
+    run(data, "--target", "y", "-o", tmp_path / "a.sb", "--text-features", "code", "--max-iter", 3)
+    expected = StreamRegressor(text_features=["code"], max_iter=3).fit(data, "y").predict(frame)
+    np.testing.assert_array_equal(load(tmp_path / "a.sb").predict(frame), expected)
 
 
 def test_inputs_are_not_overwritten(tmp_path):

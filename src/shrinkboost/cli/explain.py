@@ -22,8 +22,10 @@ from shrinkboost.model.tables import aligned
 
 def _find_row(model: Model, file: DataFile, row: int) -> Table:
     """The file is read only as far as the row."""
+    first = 0  # an svmlight file's batches do not say where they begin
     for batch in file.batches_to_predict(model.task.schema):
-        if row < batch.first_row + batch.rows:
+        batch, first = replace(batch, first_row=first), first + batch.rows
+        if row < first:
             break
     return row_of(batch, row)
 

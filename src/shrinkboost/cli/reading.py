@@ -46,7 +46,7 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_reading(**flags: Any) -> Any:
         names = {field.name for field in dataclasses.fields(Options)} & flags.keys() - {"n_jobs"}
         options = {name: flags.pop(name) for name in names}
-        options["text"] = (*options["text"], *(flags.get("categorical_features") or ()))
+        options["text"] += (*(flags.get("categorical_features") or ()), *(flags.get("text_features") or ()))
         try:
             return command(reading=functools.partial(DataFile, **options, n_jobs=flags.get("n_jobs")), **flags)
         except DataError as error:
