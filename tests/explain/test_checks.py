@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import numbers, regressor
+from scipy.sparse import csr_array
 from sklearn import metrics
 
 from shrinkboost import BoostClassifier, BoostRegressor, DataError, SettingError, load
@@ -172,3 +174,13 @@ def test_rows_without_a_claim_get_no_verdict():
     checks = BoostRegressor(**PLAIN, **COUNTS).fit(TRAINING, "claims").checks(TEST[TEST.claims == 0], "claims")
     assert (checks.explained, checks.gini, checks.in_balance) == (None, None, False)
     assert "cannot show" in checks.headline
+
+
+def test_an_unsorted_sparse_matrix_may_be_read_only():
+    """As a parallel grid search hands over a text vectoriser's."""
+    X, y = numbers()
+    matrix = csr_array(np.maximum(X, 0))[:, [3, 1, 2, 0]]
+    for part in (matrix.data, matrix.indices, matrix.indptr):
+        part.flags.writeable = False
+    model = regressor(n_estimators="auto", max_depth=2).fit(matrix, y)
+    assert "cross-validation" in model.checks(matrix.sorted_indices(), y).judged_on

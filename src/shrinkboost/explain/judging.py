@@ -33,7 +33,9 @@ def _row_hashes(model: Model, examples: Examples) -> NDArray[np.uint32]:
     """Of the outcome and a few columns, at the precision that every kind of model keeps."""
     cells, count = examples.cells, len(model.task.schema.columns)
     lines = [examples.target.y, *plain_columns(cells, range(0, count, -(-count // _HASHED_COLUMNS))).values()]
-    lines += [(cells.matrix != 0) @ np.arange(count)] if cells.sparse else []
+    if cells.sparse:  # not by `matrix != 0`, which first sorts the user's matrix in place
+        matrix = cells.matrix
+        lines.append(type(matrix)((matrix.data != 0, matrix.indices, matrix.indptr), matrix.shape) @ np.arange(count))
     hashes = np.zeros(len(examples), np.uint32)
     with np.errstate(over="ignore"):
         for line in lines:
