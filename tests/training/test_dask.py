@@ -96,6 +96,16 @@ def test_a_lazy_prediction_keeps_the_stream_as_it_was(client):
     np.testing.assert_allclose(predicted.compute(), expected)
 
 
+@pytest.mark.parametrize("files_of_y", [10, 7])
+def test_columns_picked_from_parquet_files(client, tmp_path, files_of_y):
+    frame, y = mixed()
+    for name, files in {"X": 10, "y": files_of_y}.items():
+        dd.from_pandas(frame.assign(y=y), npartitions=files).to_parquet(tmp_path / name)
+    X, lazy_y = dd.read_parquet(tmp_path / "X")[["age", "power"]], dd.read_parquet(tmp_path / "y").y
+    expected = regressor(**FEW).fit(frame[["age", "power"]], y).predict(frame)
+    assert np.array_equal(regressor(**FEW).fit(X, lazy_y).predict(frame), expected)
+
+
 def test_frames_give_lazy_frames_with_their_index(client):
     frame, y = mixed()
     frame = frame.assign(y=np.where(y > 1.5, "high", "low")).set_index(frame.index * 2)

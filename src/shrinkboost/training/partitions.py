@@ -133,13 +133,14 @@ class Partitions:
 def of_collection(X: Any, y: Any, weight: Any) -> Partitions:
     """`y` and the weights are columns' names, Dask collections or values at hand."""
     current_client()
-    parts, targets = [_partitions(X)], list[Any]()
-    for values, purpose in zip((y, weight), _TARGETS, strict=True):
-        lazy = dask.is_dask_collection(values)
-        parts.append(_divided_like(X, values, purpose) if lazy else [None] * len(parts[0]))
-        targets.append(
-            None if lazy else values if values is None or np.isscalar(values) else as_vector(values, purpose)
-        )
+    lazy = [dask.is_dask_collection(values) for values in (y, weight)]
+    # Dask joins the files of a frame that keeps few of their columns, so `y` would have fewer partitions than it says.
+    with dask.config.set({"optimization.tune.active": False} if any(lazy) else {}):
+        parts, targets = [_partitions(X)], list[Any]()
+        for values, purpose, is_lazy in zip((y, weight), _TARGETS, lazy, strict=True):
+            parts.append(_divided_like(X, values, purpose) if is_lazy else [None] * len(parts[0]))
+            as_it_is = values is None or np.isscalar(values)
+            targets.append(None if is_lazy else values if as_it_is else as_vector(values, purpose))
     return Partitions([dask.delayed(_together)(*each) for each in zip(*parts, strict=True)], targets)
 
 
