@@ -135,6 +135,17 @@ def test_the_other_commands_leave_them_out_too(frame, command):
     run(f"{command} --skip-blank-targets")
 
 
+def test_a_stream_counts_the_rows_that_it_left_out(frame):
+    frame.assign(y=frame.y.where(frame.index % 7 != 3)).to_csv("gaps.csv", index=False)
+    assert "Left out 43 rows" in run("stream gaps.csv --target y --drop id -o m.sb --skip-blank-targets").stdout
+
+
+def test_an_onnx_export_can_take_one_matrix(model):
+    onnx = pytest.importorskip("onnx")
+    run("export m.sb m.onnx --matrix")
+    assert [each.name for each in onnx.load("m.onnx").graph.input] == ["X"]
+
+
 def test_help_sorts_the_flags_and_names_their_values():
     own, model, reading = re.split(r"\nThe model:|\nReading files.*", run("fit --help").stdout)
     assert "--target COLUMN" in own

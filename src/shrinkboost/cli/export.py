@@ -15,12 +15,14 @@ from shrinkboost.model.storage import load_model
 @click.option("--dialect", metavar="NAME", help="For SQL: duckdb (the default), postgresql or sqlite.")
 @click.option("--table", metavar="NAME", help="For SQL: the table to read, after any schema and a dot. Default: data.")
 @click.option("--keep", **COLUMNS, help="For SQL: columns to carry along.")
+@click.option("--matrix", is_flag=True, help="For ONNX: take a model's numbers as one input, and not one each.")
 def export(
-    model_file: str, file: str | None, output: str | None, dialect: str | None, table: str | None, keep: tuple[str, ...]
-) -> None:
+    model_file: str, file: str | None, output: str | None, dialect: str | None, table: str | None,
+    keep: tuple[str, ...], matrix: bool,
+) -> None:  # fmt: skip
     """Write MODEL as ONNX or as one SQL SELECT, as the name of FILE ends in .onnx or .sql."""
     path = file or output
     if not path or (file and output):
         raise click.UsageError("Name one file to write, such as -o model.onnx or -o model.sql.")
     check_output(path, model_file)
-    export_model(load_model(model_file), path, dialect, table, keep or None)
+    export_model(load_model(model_file), path, dialect, table, keep or None, matrix)

@@ -36,7 +36,9 @@ def connect(stack: ExitStack, address: str) -> None:
     click.echo(f"Connected to {address}, with {counted(workers, 'worker')}.{'' if workers else ' Waiting for one.'}")
 
 
-def _blank_targets(given: Given) -> int:
+def blank_targets(given: Given | Batches) -> int:
+    if isinstance(given, Batches):
+        return int(given.pool.total(lambda batch: blank_targets(batch.given)))
     return int(given.y.blanks().sum())
 
 
@@ -52,12 +54,7 @@ def _training_rows(
     where = " on the workers" if flags["scheduler"] else " into scratch files, to stay within the memory limit"
     click.echo(f"Read {counted(given.rows, 'row')}{'' if isinstance(given, Given) else where}.")
     if file.options.skip_blank_targets:
-        blanks = (
-            _blank_targets(given)
-            if isinstance(given, Given)
-            else given.pool.total(lambda batch: _blank_targets(batch.given))
-        )
-        click.echo(f"Leaving out {counted(blanks, 'row')} with a blank target.")
+        click.echo(f"Leaving out {counted(blank_targets(given), 'row')} with a blank target.")
     return given
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ from shrinkboost.cli.flags import setting_flags, settings_for, weight_flag
 from shrinkboost.cli.outputs import check_fit_outputs
 from shrinkboost.cli.progress import INTERRUPTED, watching
 from shrinkboost.cli.reading import Reading, print_notes, reading_flags
-from shrinkboost.cli.scaling import connect, scheduler_flag
+from shrinkboost.cli.scaling import blank_targets, connect, scheduler_flag
 from shrinkboost.data import svmlight
 from shrinkboost.data.examples import Given
 from shrinkboost.data.files.source import DataFile
@@ -86,6 +86,12 @@ def _test_loss(model: LinearModel, batches: Iterator[Given]) -> float:
     return losses / weights
 
 
+def _counting_blanks(batches: Iterable[Given], counts: list[int]) -> Iterator[Given]:
+    for given in batches:
+        counts.append(blank_targets(given))
+        yield given
+
+
 def _opened(file: DataFile, target: str | None, weight: str | None, flags: dict[str, Any]) -> tuple[Source, Given, Any]:
     """The batches, the first of them, and the settings that the flags and the target call for."""
     if not svmlight.is_svmlight(file.path):
@@ -130,6 +136,9 @@ def stream(
     file, (validating, tested) = reading(data), (reading(path) if path else None for path in (validation, test))
     check_fit_outputs(output, report, flags["checkpoint"], [file, validating, tested])
     source, first, settings = _opened(file, target, weight, flags)
+    blanks: list[int] = []
+    if file.options.skip_blank_targets:
+        source = replace(source, batches=_counting_blanks(source.batches, blanks))
     if tested:
         schema = Schema.infer(first.table, settings.roles())
         _check_columns(schema, _batches_for(schema, tested, target, weight))
@@ -145,6 +154,8 @@ def stream(
         model = fitted.model()
         save_model(replace(model, state=fitted.contents()), output)
 
+    if blanks:
+        click.echo(f"Left out {counted(sum(blanks), 'row')} with a blank target.")
     for line in (*filter(None, [model.path]), *model.reasons):
         click.echo(line)
     saved = "Interrupted; saved the model so far," if watch.interrupted else "Saved a model"
