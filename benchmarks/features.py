@@ -195,7 +195,7 @@ CASES = {
     "ONNX, 500 trees of depth 6": onnx,
     "3M x 28 of Parquet, 100 trees": from_disk,
     "50,000 x 28 on two workers, 100 trees": partial(on_dask, rows=50_000),
-    "250,000 x 28 on two workers, 100 trees": partial(on_dask, rows=250_000),
+    "400,000 x 28 on two workers, 100 trees": partial(on_dask, rows=400_000),
     "1M x 28 on two workers, 100 trees": partial(on_dask, rows=1_000_000),
     "200,000 x 28, 300 trees": with_checkpoint,
 }

@@ -154,7 +154,7 @@ def traffic(folder, options):
             fit_boosted(ours(trees), batches)
         return np.r_[list(vars(batches.pool.cluster.traffic).values()), np.subtract(clocks(), before)]
 
-    for workers, step in ((2, 1), (1, 100), (2, 100), (4, 100)):
+    for workers, step in ((2, 1), (1, 12), (2, 12), (4, 12)):
         with cluster_with(folder, workers) as (client, X, y):
             X, y = client.persist([X[::step], y[::step]])
             costs(client, X[::10], y[::10], 2)

@@ -234,7 +234,7 @@ def test_killed_workers_leave_the_model_as_it_would_be(client, monkeypatch):
     """The first dies in the middle of a tree, and the second while the first one's rows are being made again."""
     frame, y = mixed()
     frame, settings = frame.assign(y=np.digitize(y, [1, 2])), FEW | {"class_trees": "separate", "subsample": 0.8}
-    killed = kill_a_holder(client, monkeypatch, {88, 89})
+    killed = kill_a_holder(client, monkeypatch, {58, 59})
     found = classifier(**settings).fit(uneven(frame), "y", X_val=frame[::2])
     expected = classifier(**settings).fit(frame, "y", X_val=frame[::2])
     assert len(killed) == 2

@@ -46,7 +46,7 @@ class Work(NamedTuple):
     rules: NDArray
     nodes: NDArray
     growth: NDArray
-    rows: NDArray  # of each node
+    rows: NDArray  # of each node. Until its histogram is built, perhaps only a bound; see `Planted`
     jobs: NDArray
     room: NDArray  # a slot for each histogram
     pooled: NDArray
@@ -61,6 +61,11 @@ _TWO_TILES = 2 * TILE
 def _make_leaf(nodes: NDArray, number: int, leaf: int) -> None:
     node = nodes[number]
     node.feature, node.left, node.leaf, node.cut, node.blank_right, node.gain = 0, number, leaf, NO_CUT, 0, 0.0
+
+
+@inlined
+def _is_smaller(rows: NDArray, number: int, other: int) -> bool:
+    return rows[number] - (number < other) < rows[other]
 
 
 @kernel
@@ -80,7 +85,7 @@ def plan(work: Work, first: int, last: int, subtract: bool) -> int:
         if subtract:
             if number % 2:
                 continue
-            number, sibling = (number, number - 1) if rows[number] < rows[number - 1] else (number - 1, number)
+            number, sibling = (number, number - 1) if _is_smaller(rows, number, number - 1) else (number - 1, number)
             growth[number].slot, growth[sibling].slot = (number + 1) // 2, growth[growth[number].parent].slot
         if rows[max(sibling, 0) if subtract else number] >= 2 * work.rules[MIN_ROWS]:
             jobs[count, 0], jobs[count, 1], jobs[count, 2] = number, growth[number].slot, sibling
@@ -182,7 +187,10 @@ def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) 
         if not begin <= spread * job * size + (starts[tile] + starts[tile + 1]) // 2 < end:
             continue
         bins, built = (starts[tile + 1] - starts[tile]) // TILE, at(room, jobs[job, 1] * size + starts[tile])
-        for side in range(1 + (jobs[job, 2] >= 0)):
+        own, sibling = jobs[job, 0], jobs[job, 2]
+        swap = sibling >= 0 and _is_smaller(rows, sibling, own)  # gains are pooled in one order, whichever was built
+        for turn in range(1 + (sibling >= 0)):
+            side = turn ^ swap
             number = jobs[job, 2 * side]
             state, candidate = growth[number], candidates[number - first, tile]
             histogram, sums = at(room, state.slot * size + starts[tile]), splat(0, TILE)
@@ -248,10 +256,11 @@ def commit(work: Work, first: int, last: int, size: int) -> int:
         node.feature, node.left, node.cut, node.blank_right = features[best.feature], size, best.cut, best.blank_right
         node.gain = gain * rules[GAIN_UNIT]
         middle = (_value(best.left, l2, state) + _value(best.total - best.left, l2, state)) / 2
+        lighter = 2 * (best.left & _LOW) > best.total & _LOW
         for side in range(2):
             _make_leaf(nodes, size + side, (size + 1) // 2 if side else node.leaf)
             child, rises = growth[size + side], sign if side else -sign
-            child.parent = number
+            child.parent, rows[size + side] = number, rows[number] - (side == lighter)
             child.low, child.high = middle if rises > 0 else state.low, middle if rises < 0 else state.high
         size += 2
     return size

@@ -71,7 +71,7 @@ class _PackageCache(FunctionCache):
         self._cache_file = _StampedFiles(self.cache_path, self._impl.filename_base, source_stamp())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        self._asked = time.perf_counter()
+        self._asked = time.perf_counter() - _PackageCache.seconds  # so that a callee's compile counts once
         # Not through Numba's own, which first imports all that the compiler needs: a quarter of a second.
         found = self._load_overload(sig, target_context)
         if found is None and _PackageCache.seconds > _UNNOTICED:
@@ -81,7 +81,7 @@ class _PackageCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only another compile
             super().save_overload(sig, data)
-        _PackageCache.seconds += time.perf_counter() - self._asked
+        _PackageCache.seconds = time.perf_counter() - self._asked
 
 
 def compile_seconds() -> float:

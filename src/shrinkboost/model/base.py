@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.data.cells import Cells
 from shrinkboost.data.examples import MAX_CLASSES, Given, Task
-from shrinkboost.data.files.source import as_file
+from shrinkboost.data.files.source import as_file, opened
 from shrinkboost.data.schema import Schema
 from shrinkboost.data.table import as_table
 from shrinkboost.data.unfamiliar import warning_once
@@ -80,7 +80,7 @@ class Model:
         return values[0] if len(values) == 1 else np.sort(values.T)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> NDArray:
-        if not isinstance(X, np.ndarray) and (file := as_file(X)):
+        if not isinstance(X, np.ndarray) and (file := as_file(opened(X, (), n_jobs))):
             with warning_once():
                 return np.concatenate(
                     [self.predict(each, n_jobs) for each in file.batches_to_predict(self.task.schema)]

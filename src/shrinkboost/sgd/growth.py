@@ -38,7 +38,8 @@ def _unlisted(values: Values) -> Values:
 def first_task(settings: StreamSettings, given: Given) -> Task:
     """With no levels yet: `grown` adds them."""
     table, roles = given.table, settings.roles()
-    text = {table.names[table.position(key, "named in text_features")] for key in settings.text_features or ()}
+    named = () if settings.text_features is None else settings.text_features
+    text = {table.names[table.position(key, "named in text_features")] for key in named}
     unlisted = replace(given, table=replace(table, column=lambda i: _unlisted(table.column(i))))
     task = Task.infer(unlisted, replace(roles, categorical=[*roles.categorical, *text]), settings.chosen_loss())
     if not task.schema.categories:

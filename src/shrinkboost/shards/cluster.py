@@ -14,12 +14,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from distributed import Client
 
 from shrinkboost.errors import DataError, ShrinkboostError
 from shrinkboost.machine.team import Crew, Team
 from shrinkboost.shards.group import Call, ShardGroup, make_calls
-from shrinkboost.shards.places import Place, exchange, shared_out
+from shrinkboost.shards.places import Place, Reply, exchange, shared_out
 from shrinkboost.shards.pool import Item, Pool, Result
 
 _LOSSES = 4  # in one call, after which the call itself is taken to be the cause
@@ -44,15 +45,17 @@ class Holding:
         self._team = Team(threads).__enter__()
         weakref.finalize(self, self._team.__exit__, None, None, None)
 
-    def serve(self, message: bytes) -> bytes:
+    def serve(self, message: bytes) -> Reply:
         """An error is an answer too, so that it cannot be mistaken for a lost connection."""
         _serving.crew = self._team.crew
         try:
-            return pickle.dumps(make_calls(self, pickle.loads(message)), 5)
+            answer = make_calls(self, pickle.loads(message))
+            is_sums = isinstance(answer, np.ndarray) and answer.dtype == np.int64  # which Dask sends with no copy
+            return answer if is_sums else pickle.dumps(answer, 5)
         except Exception as error:
             return cloudpickle.dumps(_Failure(error))
 
-    async def serve_at_once(self, message: bytes) -> bytes:
+    async def serve_at_once(self, message: bytes) -> Reply:
         """Dask runs a coroutine on the worker's event loop, with no hand-over to a thread."""
         return self.serve(message)
 
@@ -86,7 +89,7 @@ class _Recipe:
     @property
     def making(self) -> list[Call]:
         made = [Call(Holding.derive, (self.number, self.parent.number, self.call))] if self.parent else []
-        return made + [Call(Holding.total, (self.number, make_calls, (self.history,)))] * bool(self.history)
+        return made + [Call(Holding.gather, (self.number, make_calls, (self.history,)))] * bool(self.history)
 
 
 @dataclass
@@ -153,8 +156,9 @@ class Cluster:
         for place, reply in zip(places, replies, strict=True):
             if not isinstance(reply, Exception):
                 self.traffic.sent += len(message)
-                self.traffic.received += len(reply)
-                if isinstance(answer := pickle.loads(reply), _Failure):
+                self.traffic.received += memoryview(reply).nbytes
+                answer = pickle.loads(reply) if isinstance(reply, bytes) else np.require(reply, requirements="W")
+                if isinstance(answer, _Failure):
                     raise answer.error
                 answers.append((place, answer))
         return answers, [reply for reply in replies if isinstance(reply, Exception)]

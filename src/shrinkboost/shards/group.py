@@ -1,19 +1,21 @@
 """A group of shards is a shard: each call goes to all of them, and their answers are added."""
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkboost.machine.pointers import aligned
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import NO_CUT, NODE
 from shrinkboost.shards.memory import MemoryShard
 from shrinkboost.shards.protocol import Direction
 
 _KEPT_ROOM = 1 << 23  # bytes
-_spare = threading.local()
+_this_thread = threading.local()
 
 
 class Call(NamedTuple):
@@ -43,24 +45,32 @@ def _measure(shard: MemoryShard, values: NDArray, step: float, keep: bool) -> ND
     return shard.measure(values, step, keep)
 
 
-def _plant(shard: MemoryShard, direction: Direction) -> NDArray:
-    shard.plant(direction, rows := np.zeros(1, np.int64))
-    return rows
+def _plant(shard: MemoryShard, direction: Direction) -> None:
+    shard.plant(direction, np.zeros(1, np.int64))
 
 
-def _split(shard: MemoryShard, nodes: NDArray, first: int, last: int, depth: int, size: int) -> NDArray:
-    shard.members.split(nodes.view(NODE), first, last, depth, rows := np.zeros(size, np.int64))
-    return rows[last:]
+def _split(shard: MemoryShard, nodes: NDArray, first: int, last: int, depth: int, size: int) -> None:
+    shard.members.split(nodes.view(NODE), first, last, depth, np.zeros(size, np.int64))
 
 
-def _histograms(shard: MemoryShard, jobs: NDArray, depth: int) -> NDArray:
-    """The room serves again for the next shard: Dask's workers return fresh memory to the system at once."""
-    room = getattr(_spare, "room", None)
-    if room is None or len(room) < len(jobs) or room.shape[1] != shard.layout.size:
-        room = shard.layout.room(len(jobs))
-        _spare.room = room if room.nbytes <= _KEPT_ROOM else None
-    shard.members.histograms(jobs, depth, room[: len(jobs)])
-    return room[: len(jobs)]
+def _borrowed(size: int) -> NDArray[np.int64]:
+    """Memory that serves again once the array is dropped: on Dask's workers, every fresh page costs a fault."""
+    spares = vars(_this_thread).setdefault("spares", [])
+    if not spares or len(memory := spares.pop()) < size:
+        memory = aligned(1, 8 * size).view(np.int64)[0]
+    array = np.frombuffer(memory.data, np.int64, size)  # unlike a slice, it lives as long as any view of it
+    if memory.nbytes <= _KEPT_ROOM:
+        weakref.finalize(array, spares.append, memory)
+    return array
+
+
+def _histograms(shard: MemoryShard, jobs: NDArray, depth: int, uncounted: slice) -> NDArray:
+    """End to end: the histograms, and the counts of rows in some nodes."""
+    members, size = shard.members, len(jobs) * shard.layout.size
+    answer = _borrowed(size + uncounted.stop - uncounted.start)
+    members.histograms(jobs, depth, answer[:size].reshape(len(jobs), -1))
+    answer[size:] = members.counts(uncounted)
+    return answer
 
 
 class ShardGroup:
@@ -73,17 +83,13 @@ class ShardGroup:
     def __init__(self, total: Callable[..., Any], history: list[Call] | None = None) -> None:
         self._total, self._history = total, history
         self._waiting: list[Call] = []
-        self._tree_start = 0
+        self._tree_start, self._rows, self._uncounted = 0, np.empty(0, np.int64), slice(0, 0)
 
     def _ask(self, function: Callable[..., Any], *arguments: Any, changes: bool = False) -> NDArray[np.int64]:
         calls, self._waiting = [*self._waiting, Call(function, arguments)], []
         answer = self._total(make_calls, calls)
-        if (history := self._history) is not None:
-            history += calls if changes else calls[:-1]
-            if function is _plant:
-                latest = history[self._tree_start : -1]
-                history[self._tree_start : -1] = [call for call in latest if call.function not in (_plant, _split)]
-                self._tree_start = len(history) - 1
+        if self._history is not None:
+            self._history += calls if changes else calls[:-1]
         return answer
 
     def add(self, forest: Forest) -> None:
@@ -96,18 +102,25 @@ class ShardGroup:
         return self._ask(_measure, values.copy(), step, keep, changes=keep)
 
     def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Self:
-        rows[:1] = self._ask(_plant, direction, changes=True)
+        if (history := self._history) is not None:
+            history[self._tree_start :] = [c for c in history[self._tree_start :] if c.function not in (_plant, _split)]
+            self._tree_start = len(history)
+        self._waiting.append(Call(_plant, (direction,)))
+        rows[0], self._rows, self._uncounted = np.iinfo(np.int64).max, rows, slice(0, 1)
         return self
 
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         size = last + 2 * int(np.count_nonzero(nodes["cut"][first:last] != NO_CUT))
-        rows[last:size] = self._ask(_split, nodes[:size].view(np.uint8).copy(), first, last, depth, size, changes=True)
+        self._waiting.append(Call(_split, (nodes[:size].view(np.uint8).copy(), first, last, depth, size)))
+        self._rows, self._uncounted = rows, slice(last, size)
 
     def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
         if len(jobs):
-            in_order = jobs.copy()
+            in_order, size = jobs.copy(), len(jobs) * room.shape[1]
             in_order[:, 1] = range(len(jobs))
-            room[jobs[:, 1]] = self._ask(_histograms, in_order, depth)
+            answer = self._ask(_histograms, in_order, depth, self._uncounted)
+            room[jobs[:, 1]], self._rows[self._uncounted] = answer[:size].reshape(len(jobs), -1), answer[size:]
+            self._uncounted = slice(0, 0)
 
     def leaf_sums(self, place: int, first_output: int, outputs: int, leaves: int, scale: float) -> NDArray[np.int64]:
         return self._ask(MemoryShard.leaf_sums, place, first_output, outputs, leaves, scale)

@@ -87,6 +87,9 @@ class Members(NamedTuple):
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         growing.split(self.crew, nodes, first, last, depth, self.by_feature, self.lists, self.spans, rows)
 
+    def counts(self, nodes: slice) -> NDArray[np.int64]:
+        return np.add.reduce(self.spans[:, nodes, 1] - self.spans[:, nodes, 0])
+
     @method
     def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
         histograms.accumulate(

@@ -6,8 +6,11 @@ import pickle
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
+from numpy.typing import NDArray
+
+Reply: TypeAlias = bytes | NDArray  # a pickle, or sums as they are
 _LOOK = 0.25  # seconds of waiting for workers between checks that they are still there
 _REACH = 2.0  # seconds for a worker to answer a first direct call
 
@@ -33,9 +36,9 @@ class Place:
     address: str
     numbers: list[int]
     future: Any
-    _call: Callable[[str, bytes], Awaitable[bytes]] | None = None
+    _call: Callable[[str, bytes], Awaitable[Reply]] | None = None
 
-    async def _directly(self, method: str, message: bytes) -> bytes:
+    async def _directly(self, method: str, message: bytes) -> Reply:
         """What an actor's handle sends, less the detour through the scheduler. It is no public part of Dask."""
         worker = self.future.client.rpc(self.address)
         reply = await worker.actor_execute(actor=self.future.key, function=method, args=[message])
@@ -43,7 +46,7 @@ class Place:
             raise reply["exception"]
         return reply["result"]
 
-    async def _connect(self) -> Callable[[str, bytes], Awaitable[bytes]]:
+    async def _connect(self) -> Callable[[str, bytes], Awaitable[Reply]]:
         """The handle serves wherever a direct call fails, as on clusters that let a client reach the scheduler only."""
         actor = await self.future
         if self.future.client.direct_to_workers is not False:
@@ -52,7 +55,7 @@ class Place:
                 return self._directly
         return lambda method, message: getattr(actor, method)(message)
 
-    async def serve(self, message: bytes, brief: bool) -> bytes | Exception:
+    async def serve(self, message: bytes, brief: bool) -> Reply | Exception:
         """The actor's reply, or what stood in its way."""
         try:
             self._call = self._call or await self._connect()
@@ -61,7 +64,7 @@ class Place:
             return error
 
 
-async def exchange(places: Sequence[Place], message: bytes, brief: bool) -> list[bytes | Exception]:
+async def exchange(places: Sequence[Place], message: bytes, brief: bool) -> list[Reply | Exception]:
     """A machine that vanishes closes no connection, so the scheduler is asked about those that are slow to reply."""
     tasks = [asyncio.ensure_future(place.serve(message, brief)) for place in places]
     while (await asyncio.wait(tasks, timeout=_LOOK))[1]:

@@ -23,10 +23,11 @@ class Pool(Generic[Item]):
         return [function(item, *arguments) for item in self._items]
 
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The sum of the results, which must add without rounding."""
-        total: Any = 0
-        for item in self._items:  # an array is copied once, and then added to in place
-            total += function(item, *arguments)
+        """The sum of the results, which must add without rounding. The first is added to in place."""
+        results = (function(item, *arguments) for item in self._items)
+        total = next(results, 0)
+        for result in results:
+            total += result
         return total
 
     def derive(self, function: Callable[..., Result], *arguments: Any) -> "Pool[Result]":

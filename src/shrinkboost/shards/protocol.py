@@ -84,7 +84,11 @@ class Scored(Protocol):
 
 
 class Planted(Protocol):
-    """Rows in the nodes of a growing tree."""
+    """Rows in the nodes of a growing tree.
+
+    Nodes' counts of rows may be written as late as the next `histograms`, which spares an exchange with workers.
+    Until then they are upper bounds, and that of the sibling with less curvature is the lower.
+    """
 
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         """Send the rows of nodes `first` to `last`, at `depth`, to their children, and write those counts."""
