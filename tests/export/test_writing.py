@@ -99,7 +99,7 @@ def test_what_cannot_be_exported_is_named(tmp_path, name):
 
 def test_without_onnx_the_error_says_how_to_install_it(model, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ExportError, match=r'pip install "\.\[onnx\]"'):
+    with pytest.raises(ExportError, match="pip install onnx"):
         model.export(tmp_path / "m.onnx")
 
 

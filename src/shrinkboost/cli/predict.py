@@ -16,7 +16,7 @@ from shrinkboost.data.table import Table
 from shrinkboost.data.unfamiliar import warning_once
 from shrinkboost.data.values import Labels
 from shrinkboost.explain.intervals import predict_interval
-from shrinkboost.model.base import Model
+from shrinkboost.model.base import Model, chosen_classes
 from shrinkboost.model.results import result_names
 from shrinkboost.model.storage import load_model
 
@@ -32,8 +32,8 @@ def _own_columns(model: Model) -> dict[str, str]:
 def _own_values(model: Model, predicted: NDArray, threshold: float) -> list[NDArray | Labels]:
     if (classes := model.task.classes) is None:
         return list(np.atleast_2d(predicted.T))
-    places = predicted[:, 1] > threshold if len(classes) == 2 else predicted.argmax(axis=1)
-    return [Labels(places.astype(np.intp), classes.tolist()), *(() if model.task.loss.name == "hinge" else predicted.T)]
+    chosen = Labels(chosen_classes(predicted, threshold), classes.tolist())
+    return [chosen, *(() if model.task.loss.name == "hinge" else predicted.T)]
 
 
 def _threshold(model: Model, given: float | None) -> float:

@@ -26,7 +26,7 @@ def connect(stack: ExitStack, address: str) -> None:
         from distributed import Client
     except ImportError as error:
         raise click.ClickException(
-            '--scheduler needs Dask. In shrinkboost\'s folder, run: pip install ".[dask]"'
+            '--scheduler needs Dask. Run: pip install "dask[array,dataframe,distributed]"'
         ) from error
     try:
         client = stack.enter_context(Client(address, timeout=_PATIENCE))

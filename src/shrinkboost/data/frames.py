@@ -27,10 +27,9 @@ def _labels(series: nw.Series) -> Labels:
         codes, levels = native.array.factorize()
         return Labels(codes, levels.tolist())
     if series.implementation.is_polars():
-        text = series.cast(nw.String)
-        levels = text.drop_nulls().unique().to_list()
-        places = text.cast(nw.Enum(levels)).to_native().to_physical()
-        return Labels(places.cast(int).fill_null(-1).to_numpy(), levels)
+        polars = nw.get_native_namespace(series)
+        levels = (text := native.cast(polars.String)).drop_nulls().unique()
+        return Labels(text.cast(polars.Enum(levels)).to_physical().cast(int).fill_null(-1).to_numpy(), levels.to_list())
     if series.dtype == nw.Categorical:  # Arrow cannot join dictionaries that hold a null, so they are undone
         arrow, plain = nw.get_native_namespace(series), native.type.value_type
         plain = arrow.large_string() if arrow.types.is_string_view(plain) else plain

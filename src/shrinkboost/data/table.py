@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from shrinkboost.data.schema import Schema
 
 _MATRIX_TYPES = {np.dtype(code) for code in "fdbBhHiIlL"}
-_POLARS_NUMBERS, _FEW_CELLS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16"}, 50_000
+_POLARS_NUMBERS = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16"}
+_FEW_CELLS, _VERY_FEW_CELLS = 50_000, 400  # for the second, Python is quicker than waking Polars' threads
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,15 @@ def _from_pandas(X: Any) -> Table:
     """Not through narwhals, which wants names that are text."""
     types = set(X.dtypes.to_numpy())
     alike = len(types) == 1 and types <= _MATRIX_TYPES
-    return _from_columns(X.columns, len(X), lambda i: X[X.columns[i]], X.to_numpy() if alike else None)
+    return _from_columns(names := X.columns.tolist(), len(X), lambda i: X[names[i]], X.to_numpy() if alike else None)
 
 
 def _from_polars(X: Any) -> Table:
     """A few rows of numbers are copied to a matrix sooner than their columns are visited."""
-    small = 0 < X.height * X.width <= _FEW_CELLS and {type(each).__name__ for each in X.dtypes} <= _POLARS_NUMBERS
-    return _from_columns(X.columns, X.height, X.to_series, X.to_numpy() if small else None)
+    cells, matrix = X.height * X.width, None
+    if 0 < cells <= _FEW_CELLS and {type(each).__name__ for each in X.dtypes} <= _POLARS_NUMBERS:
+        matrix = X.to_numpy() if cells > _VERY_FEW_CELLS else np.array(X.rows(), np.float64)
+    return _from_columns(X.columns, X.height, X.to_series, matrix)
 
 
 def as_table(X: Any, schema: "Schema | None" = None) -> Table:

@@ -2,16 +2,22 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 from shrinkboost.errors import counted, warn
 
 _TALLY: ContextVar[Counter[str] | None] = ContextVar("unfamiliar", default=None)
 
 
-def warn_unfamiliar(rows_by_problem: Mapping[str, int]) -> None:
-    """Each problem is a clause, such as "column 'a' has an unseen level"."""
+def warn_unfamiliar(columns: Sequence[Any], unseen: Mapping[int, Any], blank: Mapping[int, Any]) -> None:
+    """The counts of rows with an unseen level, and with a blank where the fit had none, by place in `columns`."""
+    kinds = (unseen, "has an unseen level"), (blank, "is blank (missing)")
+    _report({f"column {columns[i].name!r} {words}": int(rows) for own, words in kinds for i, rows in own.items()})
+
+
+def _report(rows_by_problem: Mapping[str, int]) -> None:
     if (tally := _TALLY.get()) is not None:
         tally.update(rows_by_problem)
     elif notes := [f"{problem} in {counted(rows, 'row')}" for problem, rows in rows_by_problem.items() if rows]:
@@ -26,4 +32,4 @@ def warning_once() -> Iterator[None]:
         yield
     finally:
         _TALLY.reset(token)
-    warn_unfamiliar(tally)
+    _report(tally)

@@ -144,7 +144,9 @@ _OBJECT_KINDS: list[tuple[Any, Kind, Any]] = [
 
 
 def without_blank_levels(labels: Labels) -> Labels:
-    kept = [place for place, level in enumerate(labels.levels) if type(level) is str or not _is_blank(level)]
+    if set(map(type, labels.levels)) <= {str}:
+        return labels
+    kept = [place for place, level in enumerate(labels.levels) if not _is_blank(level)]
     if len(kept) == len(labels.levels):
         return labels
     places = np.full(len(labels.levels), -1)

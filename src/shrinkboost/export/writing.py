@@ -32,7 +32,7 @@ def _refuse_unfit(task: Task) -> None:
 
 def _onnx(model: Model, matrix: bool) -> bytes:
     if importlib.util.find_spec("onnx") is None:
-        raise ExportError('ONNX export needs the onnx package. In shrinkboost\'s folder, run: pip install ".[onnx]"')
+        raise ExportError("ONNX export needs the onnx package. Run: pip install onnx")
     from shrinkboost.export.onnx import to_onnx
 
     return to_onnx(model, matrix)

@@ -23,13 +23,15 @@ def _identity(scores: NDArray) -> NDArray:
 
 
 def _both_probabilities(scores: NDArray) -> NDArray:
-    odds = np.exp(np.minimum(scores * _EITHER_WAY, 700.0))
+    odds = scores * _EITHER_WAY
+    np.exp(np.minimum(odds, 700.0, out=odds), odds)
     odds += 1.0
     return np.reciprocal(odds, odds)
 
 
 def _softmax(scores: NDArray) -> NDArray:
-    powers = np.exp(scores - scores.max(axis=0))
+    powers = scores - scores.max(axis=0)
+    np.exp(powers, powers)
     return np.divide(powers, powers.sum(axis=0), out=powers)
 
 

@@ -90,14 +90,19 @@ class Model:
 
     def labels(self, probabilities: NDArray, threshold: float) -> NDArray:
         assert self.task.classes is not None
-        two = probabilities.shape[1] == 2
-        return self.task.classes.take(probabilities[:, 1] > threshold if two else probabilities.argmax(axis=1))
+        return self.task.classes.take(chosen_classes(probabilities, threshold))
 
     def scored(self, given: Given, n_jobs: int | None = None) -> tuple[Target, NDArray]:
         """The rows that count, and their scores: what the loss takes."""
         examples = self.task.examples(given)
         scores = self.scores(examples.cells, examples.target.offset, n_jobs)
         return examples.target, np.sort(scores, axis=0) if self.task.classes is None and len(scores) > 1 else scores
+
+
+def chosen_classes(probabilities: NDArray, threshold: float) -> NDArray[np.intp]:
+    """Each row's place among the classes."""
+    two = probabilities.shape[1] == 2
+    return (probabilities[:, 1] > threshold).astype(np.intp) if two else probabilities.argmax(axis=1)
 
 
 def describe_task(task: Task) -> dict[str, Any]:

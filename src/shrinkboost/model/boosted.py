@@ -102,12 +102,12 @@ class BoostedModel(Model):
     def _warn(self, cells: Cells, blanks_by_feature: Counter[int]) -> None:
         if not (blanks_by_feature or self.task.schema.categories):
             return
-        columns, problems = self.task.schema.columns, {}
+        unseen = {}
         blanks = {self.features[line].columns[0]: count for line, count in blanks_by_feature.items()}
         for index in self.task.schema.categories:
-            problems[f"column {columns[index].name!r} has an unseen level"] = int((cells.column(index) == UNSEEN).sum())
-            blanks[index] = 0 if self.blanks[index] else int((cells.column(index) == BLANK).sum())
-        warn_unfamiliar(problems | {f"column {columns[i].name!r} is blank (missing)": n for i, n in blanks.items()})
+            unseen[index] = np.count_nonzero(cells.column(index) == UNSEEN)
+            blanks[index] = 0 if self.blanks[index] else int(np.count_nonzero(cells.column(index) == BLANK))
+        warn_unfamiliar(self.task.schema.columns, unseen, blanks)
 
     @cached_property
     def gains(self) -> NDArray:

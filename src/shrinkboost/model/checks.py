@@ -179,8 +179,10 @@ class Checks:
 
     @property
     def accuracy(self) -> float | None:
-        if self.classes is None or self.classes.accuracy is not None:
-            return None if self.classes is None else self.classes.accuracy
+        if self.classes is None:
+            return None
+        if self.classes.accuracy is not None:
+            return self.classes.accuracy
         return float(self.classes.confusion().trace() / self.classes.confusion().sum())
 
     @property

@@ -134,15 +134,8 @@ class LinearModel(Model):
             scores[:, rows] = sums
 
     def _warn(self, cells: Cells, blanks: dict[int, int]) -> None:
-        columns, named = self.task.schema.columns, sorted(self.tables.keys() - self.hashed)
-        unseen = {
-            f"column {columns[i].name!r} has an unseen level": np.count_nonzero(cells.column(i) == UNSEEN)
-            for i in named
-        }
-        new = {
-            f"column {columns[i].name!r} is blank (missing)": n for i, n in blanks.items() if n and not self.blanks[i]
-        }
-        warn_unfamiliar({what: int(count) for what, count in (unseen | new).items()})
+        unseen = {i: np.count_nonzero(cells.column(i) == UNSEEN) for i in sorted(self.tables.keys() - self.hashed)}
+        warn_unfamiliar(self.task.schema.columns, unseen, {i: n for i, n in blanks.items() if not self.blanks[i]})
 
     def contents(self) -> Contents:
         path = path_contents(self.path)

@@ -12,7 +12,7 @@ from shrinkboost.data.levels import Levels
 from shrinkboost.data.schema import Column
 from shrinkboost.data.table import as_table
 from shrinkboost.data.values import Labels, Values, level_name
-from shrinkboost.errors import DataError, SettingError
+from shrinkboost.errors import DataError
 from shrinkboost.losses.loss import Loss
 from shrinkboost.settings.stream import StreamSettings
 
@@ -84,11 +84,9 @@ def with_classes(task: Task, labels: Any, settings: StreamSettings, name: str) -
     if len({isinstance(label, str) for label in both}) > 1:
         raise DataError(f"{name} holds {new[0]!r}, but earlier classes are like {both[0]!r}. Use labels of one type.")
     classes = Given(as_table(np.empty((len(both), 1))), Labels(np.arange(len(both)), both), name, None).classes()
-    if len(classes) > 2 and task.schema.offset:
-        raise SettingError(f"An offset serves two classes, and the target has {len(classes)}. Leave it out.")
     choose = settings.chosen_loss()
     assert not isinstance(choose, Loss)
-    return replace(task, classes=classes, loss=choose(len(classes)))
+    return Task.of_classes(task.schema, choose, classes)
 
 
 def grown(task: Task, given: Given, counted: NDArray | slice, settings: StreamSettings) -> Task:

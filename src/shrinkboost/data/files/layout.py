@@ -48,11 +48,12 @@ def _rows(text: str, separator: str, quotes: bool, skip: int) -> list[_Row]:
     lines = itertools.islice(io.StringIO(text, newline=""), skip, None)
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     reader, rows, line = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True), [], skip
+    seen = 0
     try:
         for cells in reader:
             row = _Row([words.tidy(cell) for cell in cells], line, line := skip + reader.line_num)
             rows += [row] * bool(row.width)
-            if len(rows) == _ROWS or (len(rows) > 20 and len(rows) * len(cells) > 10 * _CELLS):
+            if len(rows) == _ROWS or (seen := seen + len(cells)) > max(2 * _CELLS, 20 * len(cells)):
                 break
     except csv.Error:  # a cell too long for this module; the rows before it must do
         pass
