@@ -74,6 +74,7 @@ def _parquet(path: str, sql_types: dict[str, str]) -> Iterator[Write]:
         with replacing(path) as draft, connected(f"Cannot write {path}") as connection:
             connection.execute(
                 f"COPY (FROM read_csv({one_file(rows.name)}, auto_detect = false, header = false, new_line = '\\n', "
+                """delim = ',', quote = '"', escape = '"', """
                 f"max_line_size = {2 * MAX_LINE}, columns = {{{columns}}})) "
                 f"TO {literal(str(draft))} (FORMAT parquet, USE_TMP_FILE false)"
             )
