@@ -13,6 +13,7 @@ from shrinkboost.data import edges
 from shrinkboost.errors import DataError, SettingError, ShrinkboostWarning
 from shrinkboost.losses.custom import CustomLoss
 from shrinkboost.training import spill
+from shrinkboost.training.page import Page
 
 ROWS = 3000
 FEW = {"n_estimators": 3, "max_depth": 3}
@@ -154,3 +155,13 @@ def test_errors_and_warnings_count_rows_as_in_memory(placed):
         BoostClassifier().fit(placed(frame.assign(y=frame.index // 1400 + 0.5)), "y")
     with pytest.raises(SettingError, match="needs all rows in memory"):
         BoostRegressor(cv=[([0, 1], [2])]).fit(placed(rows()), "y")
+
+
+def test_level_sums_may_travel_in_c_order(monkeypatch):
+    """As an older NumPy pickles them between a worker and the driver."""
+    frame, y = mixed()
+    y, level_sums = np.digitize(y, [1, 2]), Page.level_sums
+    expected = classifier().fit(frame, y).predict_proba(frame)
+    in_c_order = np.frompyfunc(np.ascontiguousarray, 1, 1)
+    monkeypatch.setattr(Page, "level_sums", lambda *arguments: in_c_order(level_sums(*arguments)))
+    assert np.array_equal(classifier().fit(frame, y).predict_proba(frame), expected)

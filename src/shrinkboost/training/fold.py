@@ -121,8 +121,12 @@ class PagedFold:
         schema = common.task.schema
         sources: dict[int | Pair, int] = {index: len(schema.columns[index].levels) for index in schema.categories}
         sources |= {pair: len(pair.keys) for pair in pairs}
-        found = zip(sources, training.total(Page.level_sums, self.objective, sources) if sources else (), strict=True)
-        return [each for source, sums in found for each in encoding.level_features(source, sums, common.max_bins)]
+        found = training.total(Page.level_sums, self.objective, sources) if sources else ()
+        return [
+            feature
+            for source, sums in zip(sources, found, strict=True)
+            for feature in encoding.level_features(source, sums.transpose(2, 0, 1), common.max_bins)
+        ]
 
     @cached_property
     def _earlier(self) -> _Earlier | None:

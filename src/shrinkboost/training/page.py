@@ -101,7 +101,10 @@ class Page:
         return replace(self, first_row=first_rows[self.number])
 
     def level_sums(self, objective: Objective, sources: dict[int | Pair, int]) -> NDArray:
-        """An array of arrays: `encoding.level_sums` for each source, given with its count of levels."""
+        """An array of arrays: `encoding.level_sums` for each source, given with its count of levels.
+
+        Each has its lines last, as in memory. A pickle may lose any other order, and later sums' rounding follows it.
+        """
         loss, units, target = objective.loss, objective.units, self.target
         _, gradient, curvature = loss.evaluate(target.y, target.scores(objective.start))
         terms = np.vstack([curvature.mean(axis=0) * units.curvature, gradient * (units.gradient / loss.outputs)])
@@ -109,7 +112,7 @@ class Page:
         parts, sums = encoding.row_parts(self.row_numbers, self.seed), np.empty(len(sources), object)
         for place, (source, levels) in enumerate(sources.items()):
             cells = source.cells(self.categories) if isinstance(source, Pair) else self.categories.column(source)
-            sums[place] = encoding.level_sums(cells, levels, parts, terms)
+            sums[place] = encoding.level_sums(cells, levels, parts, terms).transpose(1, 2, 0)
         return sums
 
     def codes(self, features: Sequence[Feature], training: bool = False) -> NDArray[np.uint8]:
