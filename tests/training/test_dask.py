@@ -23,6 +23,7 @@ from shrinkboost.data import edges
 from shrinkboost.errors import DataError, SettingError
 from shrinkboost.shards import cluster
 from shrinkboost.shards.places import shared_out
+from shrinkboost.training import source
 
 FEW = {"n_estimators": 4, "max_depth": 3}
 
@@ -51,10 +52,13 @@ def client():
 def small_sample(monkeypatch):
     """So that these few rows stay on the workers."""
     monkeypatch.setattr(edges, "sample_size", lambda columns: 200)
+    monkeypatch.setattr(source, "_CELLS_FOR_THE_DRIVER", 0)
 
 
-def test_rows_that_the_sample_takes_in_whole_are_boosted_on_the_driver(client, monkeypatch):
-    monkeypatch.undo()
+@pytest.mark.parametrize(("sample", "cells"), [(600, 0), (200, 3000)])
+def test_few_rows_are_boosted_on_the_driver(client, monkeypatch, sample, cells):
+    monkeypatch.setattr(edges, "sample_size", lambda columns: sample)
+    monkeypatch.setattr(source, "_CELLS_FOR_THE_DRIVER", cells)
     monkeypatch.delattr(cluster.ClusterPool, "as_shard")
     frame, y = mixed()
     found, expected = (regressor(n_estimators="auto", max_depth=2).fit(X, y) for X in (uneven(frame), frame))

@@ -12,7 +12,7 @@ from shrinkboost import BoostClassifier, BoostRegressor, rate_path
 from shrinkboost.data import edges
 from shrinkboost.errors import DataError, SettingError, ShrinkboostWarning
 from shrinkboost.losses.custom import CustomLoss
-from shrinkboost.training import spill
+from shrinkboost.training import source, spill
 from shrinkboost.training.page import Page
 
 ROWS = 3000
@@ -43,6 +43,7 @@ def placed(place, tmp_path, monkeypatch):
     monkeypatch.setattr(spill, "_PAGE_CELLS", (32 * 700, 32 * 700))
     monkeypatch.setattr(spill, "default_limit", lambda: 1000)
     monkeypatch.setattr(edges, "sample_size", lambda columns: 2000)
+    monkeypatch.setattr(source, "_CELLS_FOR_THE_DRIVER", 0)
 
     def as_file(frame):
         frame.to_parquet(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet")

@@ -21,6 +21,8 @@ from shrinkboost.shards.pool import Pool
 from shrinkboost.training.batches import Batch, Batches, checked
 from shrinkboost.training.page import Page
 
+_CELLS_FOR_THE_DRIVER = 10_000_000  # one thread grows a tree on so many in the time that its exchanges would take
+
 
 @dataclass(frozen=True)
 class Part:
@@ -92,8 +94,9 @@ class Source:
         given.pool.release()
         if not source.count:
             raise DataError("Every row has zero weight or zero exposure, so there is nothing to learn from.")
-        if source.parts.remote and source._sample_share >= 1:  # all rows come here anyway, so spare the exchanges
-            return replace(source, parts=Pool([Part(0, source.at_hand)]))
+        few = source._sample_share >= 1 or source.count * len(task.schema.columns) <= _CELLS_FOR_THE_DRIVER
+        if source.parts.remote and few:
+            return replace(source, parts=Pool([Part(0, _joined(source.parts.gather(lambda part: part.examples)))]))
         return source
 
     def changed(self, function: Any, *arguments: Any) -> "Source":
