@@ -111,7 +111,8 @@ def test_an_automatic_fit_gives_its_reasons_and_a_held_out_score():
 
 def test_an_automatic_fit_says_whether_the_rate_mattered():
     said = run("fit data.csv --target y --drop id -o m.sb --max-depth 2").stdout
-    assert load("m.sb").path_.verdict in said
+    assert (path := load("m.sb").path_).verdict in said
+    assert f"matter? {'Yes' if 'measurably better' in path.verdict else 'No'}" in said
 
 
 @pytest.mark.parametrize("flags", ["", "--weight w", "--memory-limit 1"])

@@ -133,3 +133,10 @@ def test_an_interrupted_fit_gives_the_best_model_so_far(tick):
     model = fit_boosted(BoostRegressor(), Given.gather(*draw(0)), watch=watch)
     assert watch.ticks == tick
     assert np.mean((model.predict(X) - y) ** 2) < 0.85 * y.var()
+
+
+def test_keeping_a_rate_that_is_not_the_paths_best_is_explained():
+    models = [BoostRegressor(max_depth=1, splitter="best").fit(*draw(seed, 200, 2.0)) for seed in range(8)]
+    passed_over = [model.n_estimators_ > 0 and model.path_.best_rate != model.learning_rate_ for model in models]
+    assert any(passed_over)
+    assert ["the lower is kept" in model.reasons_ for model in models] == passed_over

@@ -87,7 +87,8 @@ def fit(
     for reason in model.history.reasons:
         click.echo(reason)
     if (path := model.history.path) and len(path.curves) > 1:
-        click.echo(f"\nDoes the rate matter?\n{aligned(path.text_table())}\n{path.verdict}\n")
+        answer = "No: all that were tried tie." if len(path.ties) == len(path.curves) else "Yes."
+        click.echo(f"\nDoes the rate matter? {answer}\n{aligned(path.text_table())}\n{path.verdict}\n")
     rounds = f"{counted(len(model.forest.rates), 'round')} at rate {model.history.learning_rate:.3g}"
     click.echo(f"{'Interrupted; saved the best model so far,' if watch.interrupted else 'Saved'} {rounds} to {output}.")
     _print_losses(model, tested)

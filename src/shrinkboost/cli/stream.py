@@ -159,7 +159,10 @@ def stream(
     for line in (*filter(None, [model.path]), *model.reasons):
         click.echo(line)
     saved = "Interrupted; saved the model so far," if watch.interrupted else "Saved a model"
-    click.echo(f"{saved} of {counted(model.rows_seen, 'row')} seen at rate {model.learning_rate:g}, to {output}.")
+    epochs = f" over {model.epochs:,} epochs" * (model.epochs > 1)
+    click.echo(
+        f"{saved} of {counted(model.rows_seen, 'row')} seen{epochs} at rate {model.learning_rate:g}, to {output}."
+    )
     if watch.interrupted:
         raise click.exceptions.Exit(INTERRUPTED)
     discard(settings.checkpoint)

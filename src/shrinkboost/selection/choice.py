@@ -177,6 +177,9 @@ def _rate_reason(found: Searched, keeps_count: bool) -> list[str]:
     said = [f"The rate is {chosen.rate:g}, since {found.why}."] if found.why else []
     if not chosen.best:
         return [*said, "No round improved on a constant, so the model has no trees."]
+    finished = (trial for trial in found.trials if trial.ending != "time")
+    if (leader := min(finished, key=lambda trial: trial.loss, default=chosen)).loss < chosen.loss:
+        said.append(f"Rate {leader.rate:g} did better only within noise, and of two that tie the lower is kept.")
     if not keeps_count:
         still = ", and it was still falling" if chosen.falling else ""
         said.append(f"Held-out loss was lowest after {counted(chosen.best, 'round')}{still}.")

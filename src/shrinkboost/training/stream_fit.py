@@ -134,7 +134,7 @@ def _judging(
 def _hold_out(spool: Spool, share: float) -> Judge:
     held = spool.lowest(share)
     if _TOO_FEW <= len(held) <= spool.rows - _TOO_FEW:
-        return Judge(held, share, "a hash of the row's number")
+        return Judge(held, share, "a random draw of the rows")
     return Judge(spool.lowest(1.0), 0.0, "the training rows themselves, too few to set any apart", held_out=False)
 
 
