@@ -48,3 +48,19 @@ def test_borrowed_memory_is_not_lent_again_while_a_view_of_it_lives():
     address = other.ctypes.data
     del other
     assert group._borrowed(50).ctypes.data == address
+
+
+@pytest.mark.parametrize("splitter", ["best", "random", "symmetric"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_tiles_built_by_the_search_give_the_trees_that_kept_histograms_do(monkeypatch, splitter, threads):
+    """A group keeps them all. These columns make dense, sparse and few-bin tiles, with blanks."""
+    random = np.random.default_rng(1)
+    dense = random.normal(size=(3000, 130))
+    X = np.c_[dense[:, :40], dense[:, 40:90] * (dense[:, 40:90] > 1.2), dense[:, 90:110].round(1), dense[:, 110:] > 0]
+    y = np.sin(X @ random.normal(size=130) / 4)
+    X[random.random(X.shape) < 0.02] = np.nan
+    model = regressor(n_estimators=3, max_depth=8, splitter=splitter, min_samples_leaf=3, n_jobs=threads)
+    found = model.fit(X, y).model_.forest
+    monkeypatch.setattr(Pool, "as_shard", lambda pool: group.ShardGroup(pool.total))
+    np.testing.assert_array_equal(found.nodes, model.fit(X, y).model_.forest.nodes)
+    assert found.trees["depth"].max() == 8

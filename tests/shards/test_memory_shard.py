@@ -50,7 +50,7 @@ class Sample:
         with self.shard(threads) as shard:
             shard.plant(Direction(np.ones(1, np.float32), SCALE, SCALE, faint, subsample, 5), rows)
             shard.members.split(STUMP.nodes, 0, 1, 0, rows)
-            shard.members.histograms(np.array([[1, 0, -1], [2, 1, -1]]), 1, room)
+            shard.members.histograms(np.array([[1, 0, -1], [2, 1, -1]]), 1, room, 0)
         return rows, room
 
     def unpacked(self, histogram, feature):

@@ -55,7 +55,8 @@ def test_adding_by_whole_vectors_gives_each_bins_sum(values, columns):
     lists, room = np.zeros((2, 999 + AHEAD), np.uint32), layout.room(1)
     lists[0, :999] = range(999)
     job, span, by_row = np.zeros((1, 3), int), np.array([[[0, 999]]]), histograms.RowCodes.of(codes, 999, layout, ALONE)
-    histograms.accumulate(ALONE, job, 0, by_row, packed, lists, span, room, layout.room(1), np.empty(1, int))
+    near = histograms.NodeRows(by_row, packed, lists, span)
+    histograms.accumulate(ALONE, job, 0, 0, near, room, layout.room(1), np.empty(1, int))
     found = room.reshape(-1, values + 1, TILE).transpose(0, 2, 1).reshape(-1, values + 1)
     assert found[:columns].tolist() == [[packed[line[:999] == c].sum() for c in range(values + 1)] for line in codes]
     assert not found[columns:].any()

@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 
 from shrinkboost.boosting import splitting
 from shrinkboost.boosting.shape import Constraints, Shape
-from shrinkboost.machine.jit import kernel
+from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import aligned
 from shrinkboost.machine.team import Crew
 from shrinkboost.model.tree import MAX_LEAVES, NODE
-from shrinkboost.shards.layout import TILE, Layout
+from shrinkboost.shards.layout import TILE, WHOLE_TILE, Layout
 from shrinkboost.shards.protocol import Direction, Planted, Shard
 
 HISTOGRAM_BYTES = 1 << 28  # past this, a level's histograms are built in batches and not kept for the next
 _BEST, _RANDOM, _SYMMETRIC = splitting.BEST, splitting.RANDOM, splitting.POOL
 # The searches of each splitter's trees, which take turns.
 _TURNS = {"best": [_BEST], "random": [_RANDOM], "symmetric": [_SYMMETRIC], "mixed": [_RANDOM, _SYMMETRIC]}
+# Keeping a tile costs as much as adding this many rows to it: the first number while a node's histogram fits the
+# processor's caches, and up to the second as it outgrows them. The 2,000-column benchmarks check them.
+_LEAST_ROWS, _MOST_ROWS, _ENTRIES_A_ROW = 100, 1024, 512
 _this_thread = threading.local()
 
 
@@ -36,18 +39,33 @@ def _shared_room(layout: Layout, slots: int) -> NDArray[np.int64]:
     return aligned(slots, layout.size * 8, memory).view(np.int64)
 
 
+@inlined
+def _fleeting_tiles(work: splitting.Work, first: int, last: int, way: int) -> int:
+    """How many tiles are sooner built anew for each of these nodes, in the fastest cache, than kept and subtracted."""
+    rows, tiles, starts = 0, 0, work.starts
+    for number in range(first, last):
+        rows += work.rows[number] * (2 if way == splitting.POOL else 1)
+    worth = min(max(starts[-1] // _ENTRIES_A_ROW, _LEAST_ROWS), _MOST_ROWS) * (last - first)
+    while tiles + 1 < len(starts) and rows * WHOLE_TILE < worth * (starts[tiles + 1] - starts[tiles]):
+        tiles += 1
+    return tiles
+
+
 @kernel
 def _grow(planted: Planted, work: splitting.Work, max_depth: int, way: int, seed: int) -> tuple[int, int]:
     """Split level after level, and return the tree's size and depth."""
     first, last, slots = int(np.int64(0)), int(np.int64(1)), len(work.room)  # a literal would compile a callee twice
+    near, fleeting = planted.near, first
     for depth in range(max_depth):
+        if len(near.spans):
+            fleeting = max(fleeting, _fleeting_tiles(work, first, last, way))
         size, subtract = last, depth > 0 and last < 2 * slots
         for start in range(first, last, slots):
             stop = min(start + slots, last)
             count = splitting.plan(work, start, stop, subtract)
-            planted.histograms(work.jobs[:count], depth, work.room)
+            planted.histograms(work.jobs[:count], depth, work.room, fleeting)
             for each in range(way, splitting.FOLLOW + 1 if way == splitting.POOL else way + 1):
-                splitting.search(work.crew, work, count, start, each, seed)
+                splitting.search(work.crew, work, near, depth, fleeting, count, start, each, seed)
             size = splitting.commit(work, start, stop, size)
         if size == last:
             return size, depth

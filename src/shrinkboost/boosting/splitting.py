@@ -11,7 +11,8 @@ from shrinkboost.machine.lanes import Lanes, convert, count_true, largest, load,
 from shrinkboost.machine.pointers import Pointer, Record, at, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import NO_CUT
-from shrinkboost.shards.layout import TILE
+from shrinkboost.shards.histograms import NodeRows, is_fleeting
+from shrinkboost.shards.layout import TILE, WHOLE_TILE
 
 _LEAST = -(1 << 63)  # a kernel that calls np.iinfo imports SciPy's linear algebra whenever it is loaded, in 0.15 s
 # What the grower knows of a node: where its histogram is, and the bounds that monotone splits above put on its value.
@@ -170,9 +171,25 @@ def _describe(tile: Pointer, bins: int, lane: int, cut: int, blank_right: bool, 
     candidate.left, candidate.cut, candidate.blank_right = left, cut + gap // 2, blank_right or heavier_right
 
 
+@inlined
+def _is_own(crew: Crew, starts: NDArray, count: int, job: int, tile: int, fleeting: int, by_tile: bool) -> bool:
+    """Each share takes an equal part of the fleeting tiles, and of the others' entries."""
+    if tile < fleeting:
+        begin, end = own_range(crew, fleeting)
+        return begin <= tile < end
+    size, middle = starts[-1] - starts[fleeting], (starts[tile] + starts[tile + 1]) // 2 - starts[fleeting]
+    begin, end = own_range(crew, size if by_tile else count * size)
+    return begin <= middle + (0 if by_tile else job * size) < end
+
+
 @kernel
-def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) -> None:
-    """Find the best split in each tile of the nodes of the first `count` jobs."""
+def search(
+    crew: Crew, work: Work, near: NodeRows, depth: int, fleeting: int, count: int, first: int, way: int, seed: int
+) -> None:
+    """Find the best split in each tile of the nodes of the first `count` jobs.
+
+    The histograms are in `work.room`, but for the fleeting tiles, which are built here and not kept.
+    """
     if is_whole(crew):
         for i in range(work.pooled.size if way == POOL else 0):
             at(work.pooled, 0)[i] = 0
@@ -180,12 +197,13 @@ def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) 
     _, starts, features, monotone, groups, rules, nodes, growth, rows, jobs, room, pooled, candidates = work
     tiles, size = len(starts) - 1, room.shape[1]
     open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(_TWO_TILES, np.float32)
+    nearest = scratch(WHOLE_TILE, np.int64)
     for task in range(count * tiles):
         job, tile = task // tiles, task % tiles
-        spread = way != POOL  # pooled gains are floats, so one share adds up all of a tile's, in order
-        begin, end = own_range(crew, count * size if spread else size)
-        if not begin <= spread * job * size + (starts[tile] + starts[tile + 1]) // 2 < end:
+        # Pooled gains are floats, so one share adds up all of a tile's, in order.
+        if not _is_own(crew, starts, count, job, tile, fleeting, way == POOL):
             continue
+        afresh = is_fleeting(near.codes, tile, fleeting)
         bins, built = (starts[tile + 1] - starts[tile]) // TILE, at(room, jobs[job, 1] * size + starts[tile])
         own, sibling = jobs[job, 0], jobs[job, 2]
         swap = sibling >= 0 and _is_smaller(rows, sibling, own)  # gains are pooled in one order, whichever was built
@@ -196,9 +214,11 @@ def search(crew: Crew, work: Work, count: int, first: int, way: int, seed: int) 
             histogram, sums = at(room, state.slot * size + starts[tile]), splat(0, TILE)
             if rows[number] < 2 * rules[MIN_ROWS]:
                 continue
+            if afresh:
+                near.build_tile(histogram := nearest, number, depth, tile)
             for code in range(bins):
                 entries = load(histogram, code * TILE, TILE)
-                if side and way != FOLLOW:
+                if side and way != FOLLOW and not afresh:
                     entries -= load(built, code * TILE, TILE)
                     store(histogram, code * TILE, entries)
                 sums += entries

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shrinkboost.machine.pointers import aligned
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import NO_CUT, NODE
+from shrinkboost.shards.histograms import NO_ROWS
 from shrinkboost.shards.memory import MemoryShard
 from shrinkboost.shards.protocol import Direction
 
@@ -68,7 +69,7 @@ def _histograms(shard: MemoryShard, jobs: NDArray, depth: int, uncounted: slice)
     """End to end: the histograms, and the counts of rows in some nodes."""
     members, size = shard.members, len(jobs) * shard.layout.size
     answer = _borrowed(size + uncounted.stop - uncounted.start)
-    members.histograms(jobs, depth, answer[:size].reshape(len(jobs), -1))
+    members.histograms(jobs, depth, answer[:size].reshape(len(jobs), -1), 0)
     answer[size:] = members.counts(uncounted)
     return answer
 
@@ -79,6 +80,8 @@ class ShardGroup:
     A call that has no answer waits, and goes along with the next. If there is a `history`, it is kept such that
     its calls bring a new shard to where these are: those that moved the scores, and those of the growing tree.
     """
+
+    near = NO_ROWS
 
     def __init__(self, total: Callable[..., Any], history: list[Call] | None = None) -> None:
         self._total, self._history = total, history
@@ -114,7 +117,7 @@ class ShardGroup:
         self._waiting.append(Call(_split, (nodes[:size].view(np.uint8).copy(), first, last, depth, size)))
         self._rows, self._uncounted = rows, slice(last, size)
 
-    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
+    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64], fleeting: int) -> None:
         if len(jobs):
             in_order, size = jobs.copy(), len(jobs) * room.shape[1]
             in_order[:, 1] = range(len(jobs))

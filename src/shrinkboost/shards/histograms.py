@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.jit import inlined, kernel, method
 from shrinkboost.machine.lanes import load, lowest_bit, splat, store, true_lanes, where
 from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
@@ -18,6 +18,7 @@ _LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes 
 _SPARSE_SHARE, _SPARSE_LANES = 0.25, 32  # a sparse tile's codes are unusual at most so often; fewer lanes do not pay
 _FEW_BINS, _SPARSE_SHARE_OF_FEW = 5, 0.05  # a tile of so few bins is added to by whole vectors, which is cheap
 _WORD = 64
+_START, _LANES, _BINS, _COLUMN = range(4)
 
 
 class Sparse(NamedTuple):
@@ -34,7 +35,7 @@ _NO_SPARSE = Sparse(np.empty(0, np.int64), np.empty(0, np.uint32), *np.empty((2,
 
 class RowCodes(NamedTuple):
     dense: NDArray[np.uint8]  # (rows, lanes and padding)
-    tiles: NDArray[np.int64]  # for each tile of `dense`, where it begins in a histogram, and its lanes and bins
+    tiles: NDArray[np.int64]  # for each: where it begins in a histogram, its lanes and bins, and its column or -1
     sparse: Sparse
 
     @classmethod
@@ -52,10 +53,40 @@ class RowCodes(NamedTuple):
             sparse = _sparse(by_feature, rows, layout, usual, thin, crew) if thin.any() else sparse
         features = layout.features[~thin[tile_of]]
         width = len(features)  # a little padding, where it is enough, keeps a row within its cache lines
-        padded = -(-width // 64) * 64 if width > 64 else 1 << (width - 1).bit_length()
+        # An odd count of lines spreads a column over all of the cache's sets.
+        padded = -(-width // 64) * 64 | 64 if width > 64 else 1 << (width - 1).bit_length()
         dense = aligned(rows + TILE, padded if padded <= 1.25 * width else width)  # a whole tile is read at the end
         _transpose(crew, by_feature, features, dense[:rows])
-        return cls(dense, np.array([layout.starts[:-1], lanes, bins]).T[~thin].copy(), sparse)
+        columns = np.where(thin, -1, (np.cumsum(~thin) - 1) * TILE)
+        return cls(dense, np.array([layout.starts[:-1], lanes, bins, columns]).T.copy(), sparse)
+
+
+class NodeRows(NamedTuple):
+    """The rows of a growing tree's nodes. See `growing` for `members` and `spans`."""
+
+    codes: RowCodes
+    packed: NDArray[np.int64]
+    members: NDArray[np.uint32]
+    spans: NDArray[np.int64]
+
+    @method
+    def build_tile(self, histogram: Pointer, node: int, depth: int, tile: int) -> None:
+        """One dense tile of a node's histogram."""
+        _clear(histogram, self.codes.tiles[tile, _BINS])
+        for share in range(len(self.spans)):
+            first, last = self.spans[share, node, 0], self.spans[share, node, 1]
+            rows = at(self.members, depth % 2 * self.members.shape[1] + first)
+            _add_to_tile(histogram, self.codes, tile, at(self.packed, 0), rows, last - first)
+
+
+_NO_CODES = RowCodes(np.empty((0, 0), np.uint8), np.empty((0, 4), np.int64), _NO_SPARSE)
+NO_ROWS = NodeRows(_NO_CODES, np.empty(0, np.int64), np.empty((0, 0), np.uint32), np.empty((0, 0, 0), np.int64))
+
+
+@inlined
+def is_fleeting(codes: RowCodes, tile: int, fleeting: int) -> bool:
+    """Whether the search builds this tile for itself: a dense one, among the first `fleeting`."""
+    return tile < fleeting and codes.tiles[tile, _COLUMN] >= 0
 
 
 def _sparse(by_feature: NDArray, rows: int, layout: Layout, usual: NDArray, thin: NDArray, crew: Crew) -> Sparse:
@@ -170,6 +201,22 @@ def _add_rows_to_few_bins(
 
 
 @inlined
+def _clear(tile: Pointer, bins: int) -> None:
+    for code in range(bins):
+        store(tile, code * TILE, splat(0, TILE))
+
+
+@inlined
+def _add_to_tile(own: Pointer, row_codes: RowCodes, tile: int, packed: Pointer, rows: Pointer, count: int) -> None:
+    by_row, tiles, _ = row_codes
+    lanes, bins, codes = tiles[tile, _LANES], tiles[tile, _BINS], at(by_row, tiles[tile, _COLUMN])
+    if 1 < bins <= _FEW_BINS and lanes > bins:
+        _add_rows_to_few_bins(own, lanes, bins, codes, by_row.shape[1], packed, rows, count)
+    else:
+        _add_rows(own, lanes, codes, by_row.shape[1], packed, rows, count)
+
+
+@inlined
 def _add_sparse_rows(histogram: Pointer, sparse: Sparse, packed: Pointer, rows: Pointer, count: int) -> int:
     """Returns the rows' total."""
     starts, places, total = at(sparse.row_starts, 0), at(sparse.places, 0), 0
@@ -200,25 +247,33 @@ def _fill_usual(histogram: Pointer, sparse: Sparse, total: int) -> None:
 
 @kernel
 def accumulate(
-    crew: Crew, jobs: NDArray, depth: int, row_codes: RowCodes, packed: NDArray, members: NDArray, spans: NDArray,
-    room: NDArray, spares: NDArray, owed: NDArray,
-) -> None:  # fmt: skip
+    crew: Crew, jobs: NDArray, depth: int, fleeting: int, near: NodeRows, room: NDArray, spares: NDArray, owed: NDArray
+) -> None:
     """Lay the jobs' rows end to end, and give each share an equal stretch.
 
     A share that comes in partway through a job adds to its spare histogram, and notes in `owed` the
     slot that the spare is added to at the end.
     """
+    row_codes, packed, members, spans = near
     by_row, tiles, sparse = row_codes
-    width, size, listed = by_row.shape[1], room.shape[1], at(members, depth % 2 * members.shape[1])
+    size, listed = room.shape[1], at(members, depth % 2 * members.shape[1])
+    adds, entries = 20 + len(sparse.places) // len(by_row) if len(sparse.tiles) else 0, 0  # for a row, and for a job
+    for tile in range(len(tiles)):
+        if not is_fleeting(row_codes, tile, fleeting):
+            adds += tiles[tile, _LANES] * (tiles[tile, _COLUMN] >= 0)
+            entries += tiles[tile, _BINS] * TILE
+    if not entries:
+        return None
     if is_whole(crew):
         share_out(crew, this_call())
         for share in range(1, crew[2]):
             spare, histogram = at(spares, share * size), at(room, owed[share] * size)
-            for i in range(size // TILE if owed[share] >= 0 else 0):
-                store(histogram, i * TILE, load(histogram, i * TILE, TILE) + load(spare, i * TILE, TILE))
+            for tile in range(len(tiles) if owed[share] >= 0 else 0):
+                for code in range(0 if is_fleeting(row_codes, tile, fleeting) else tiles[tile, _BINS]):
+                    i = tiles[tile, _START] + code * TILE
+                    store(histogram, i, load(histogram, i, TILE) + load(spare, i, TILE))
         return None
-    adds = width + 20 + len(sparse.places) // len(by_row) if len(sparse.tiles) else width
-    clearing = 1 + size // (4 * adds)  # what it costs, in rows
+    clearing = 1 + entries // (4 * adds)  # what it costs, in rows
     length = len(jobs) * clearing
     for job in range(len(jobs)):
         for share in range(len(spans)):
@@ -236,18 +291,16 @@ def accumulate(
             if not cleared and (opens or start < stop):
                 if not opens:
                     histogram, owed[crew[1]] = at(spares, crew[1] * size), jobs[job, 1]
-                for i in range(size // TILE):
-                    store(histogram, i * TILE, splat(0, TILE))
+                for tile in range(len(tiles)):
+                    if not is_fleeting(row_codes, tile, fleeting):
+                        _clear(at(histogram, tiles[tile, _START]), tiles[tile, _BINS])
                 cleared = True
             while start < stop:
                 count = min(_RUN, stop - start)
-                for tile in range(len(tiles)):
-                    own, codes = at(histogram, tiles[tile, 0]), at(by_row, tile * TILE)
-                    lanes, bins, rows = tiles[tile, 1], tiles[tile, 2], at(listed, start)
-                    if 1 < bins <= _FEW_BINS and lanes > bins:
-                        _add_rows_to_few_bins(own, lanes, bins, codes, width, at(packed, 0), rows, count)
-                    else:
-                        _add_rows(own, lanes, codes, width, at(packed, 0), rows, count)
+                for tile in range(fleeting, len(tiles)):
+                    if tiles[tile, _COLUMN] >= 0:
+                        own = at(histogram, tiles[tile, _START])
+                        _add_to_tile(own, row_codes, tile, at(packed, 0), at(listed, start), count)
                 if len(sparse.tiles):
                     total += _add_sparse_rows(histogram, sparse, at(packed, 0), at(listed, start), count)
                 start += count

@@ -71,30 +71,25 @@ class MemoryScores:
 
 
 class Members(NamedTuple):
-    """Implements `Planted`, for kernels too. See `growing` for the lists, and `accumulate` for the spares."""
+    """Implements `Planted`, for kernels too. See `accumulate` for the spares."""
 
     crew: Crew
     wide_crew: Crew  # for histograms, which can be worth sharing on few rows
     by_feature: NDArray[np.uint8]
-    by_row: histograms.RowCodes
-    packed: NDArray[np.int64]
-    lists: NDArray[np.uint32]
-    spans: NDArray[np.int64]
+    near: histograms.NodeRows
     spares: NDArray[np.int64]
     owed: NDArray[np.int64]
 
     @method
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
-        growing.split(self.crew, nodes, first, last, depth, self.by_feature, self.lists, self.spans, rows)
+        growing.split(self.crew, nodes, first, last, depth, self.by_feature, self.near.members, self.near.spans, rows)
 
     def counts(self, nodes: slice) -> NDArray[np.int64]:
-        return np.add.reduce(self.spans[:, nodes, 1] - self.spans[:, nodes, 0])
+        return np.add.reduce(self.near.spans[:, nodes, 1] - self.near.spans[:, nodes, 0])
 
     @method
-    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
-        histograms.accumulate(
-            self.wide_crew, jobs, depth, self.by_row, self.packed, self.lists, self.spans, room, self.spares, self.owed
-        )
+    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64], fleeting: int) -> None:
+        histograms.accumulate(self.wide_crew, jobs, depth, fleeting, self.near, room, self.spares, self.owed)
 
 
 class MemoryShard(MemoryScores):
@@ -112,10 +107,8 @@ class MemoryShard(MemoryScores):
 
     @property
     def members(self) -> Members:
-        return Members(
-            self._crew, self._wide_crew, self._codes, self._by_row, self._packed, self._lists, self._spans,
-            self._spares, self._owed,
-        )  # fmt: skip
+        near = histograms.NodeRows(self._by_row, self._packed, self._lists, self._spans)
+        return Members(self._crew, self._wide_crew, self._codes, near, self._spares, self._owed)
 
     def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Members:
         growing.plant(

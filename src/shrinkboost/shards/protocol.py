@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from shrinkboost.losses.loss import Loss
 from shrinkboost.losses.target import Statistics, Target
 from shrinkboost.model.forest import Forest
+from shrinkboost.shards.histograms import NodeRows
 
 FIXED_POINT = np.array([2.0**-8, 2.0**-40])  # what the two integers of a measured sum are worth
 LOSS, SLOPE, SIZES = 0, 1, 2  # a measurement's lines; from SIZES on, each output's |gradient| and curvature
@@ -90,11 +91,18 @@ class Planted(Protocol):
     Until then they are upper bounds, and that of the sibling with less curvature is the lower.
     """
 
+    @property
+    def near(self) -> NodeRows:
+        """The rows, if they are all in this process's memory. The search may then build tiles for itself."""
+
     def split(self, nodes: NDArray, first: int, last: int, depth: int, rows: NDArray[np.int64]) -> None:
         """Send the rows of nodes `first` to `last`, at `depth`, to their children, and write those counts."""
 
-    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64]) -> None:
-        """For each job, a line that opens with a node and a slot, write the node's histogram to `room[slot]`."""
+    def histograms(self, jobs: NDArray[np.int64], depth: int, room: NDArray[np.int64], fleeting: int) -> None:
+        """For each job, a line that opens with a node and a slot, write the node's histogram to `room[slot]`.
+
+        The dense tiles among the first `fleeting` are left out.
+        """
 
 
 class Shard(Scored, Protocol):
