@@ -7,11 +7,12 @@ never depends on where in a loop it fell.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -89,9 +90,22 @@ def compile_seconds() -> float:
     return _PackageCache.seconds
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Its searches would add a tenth to a compile."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep its machine code on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # no folder can be written to, so each process compiles
         compiled._cache = _PackageCache(function)
     return compiled

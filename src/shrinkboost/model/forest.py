@@ -63,7 +63,7 @@ def _add_to_row(
         for i in range(len(own_trees)):
             reached[i] = nodes[np.uint64(own_places[i].node + reached[i])].leaf
         for i in range(len(own_trees)):
-            _add_leaves(own_trees[i], own_places[i], values, at(reached, i), 1, scores, rows)
+            _add_leaves(own_trees[i], own_places[i], values, at(reached, i), np.int64(1), scores, rows)
 
 
 @kernel
@@ -83,7 +83,7 @@ def _add_trees(
         else:
             for number in range(len(trees)):
                 tree, place = trees[number], places[number]
-                find_leaves(nodes, place.node, tree.depth, at(codes, start), stride, count, leaves)
+                find_leaves(nodes, place.node, np.int64(tree.depth), at(codes, start), stride, count, leaves)
                 _add_leaves(tree, place, values, leaves, count, own, scores.shape[1])
         start += count
     return None

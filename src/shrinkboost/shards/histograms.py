@@ -143,12 +143,12 @@ def _transpose(crew: Crew, by_feature: NDArray, features: NDArray, by_row: NDArr
 
 
 @inlined
-def _add_four(tile: Pointer, codes: Pointer, lane: int, value: int) -> None:
-    a, b, c, d = codes[lane], codes[lane + 1], codes[lane + 2], codes[lane + 3]
-    tile[a * TILE + lane] += value
-    tile[b * TILE + lane + 1] += value
-    tile[c * TILE + lane + 2] += value
-    tile[d * TILE + lane + 3] += value
+def _add_four(tile: Pointer, codes: Pointer, value: int) -> None:
+    a, b, c, d = codes[0], codes[1], codes[2], codes[3]
+    tile[a * TILE] += value
+    tile[b * TILE + 1] += value
+    tile[c * TILE + 2] += value
+    tile[d * TILE + 3] += value
 
 
 @inlined
@@ -161,13 +161,13 @@ def _add_rows(
         prefetch(packed, rows[i + AHEAD])
         value, own = packed[rows[i]], at(codes, rows[i] * width)
         if lanes >= 4:
-            _add_four(tile, own, 0, value)
+            _add_four(tile, own, value)
         if lanes >= 8:
-            _add_four(tile, own, 4, value)
+            _add_four(at(tile, 4), at(own, 4), value)
         if lanes >= 12:
-            _add_four(tile, own, 8, value)
+            _add_four(at(tile, 8), at(own, 8), value)
         if lanes == 16:
-            _add_four(tile, own, 12, value)
+            _add_four(at(tile, 12), at(own, 12), value)
         if lanes & 1:
             tile[own[lanes - 1] * TILE + lanes - 1] += value
         if lanes & 2:
