@@ -118,6 +118,7 @@ def test_verdict_names_ties_edges_and_falling_curves():
     verdict = made((0.4, 10, 1.0, 0.0), (0.1, 40, 1.2, 0.01)).verdict
     assert "Rate 0.4 has the best" in verdict
     assert "a higher rate" in verdict
+    assert "edge" not in made((0.4, 10, 1.001, 0.01), (0.2, 20, 1.0, 0.0)).verdict
     assert "edge" not in made((0.4, 10, 1.5, 0.01), (0.2, 20, 1.0, 0.0), (0.1, 40, 1.2, 0.01)).verdict
     assert made((0.4, 10, 0.9, 0.0), (0.1, 40, 0.8, 0.01), higher_is_better=True).best_rate == 0.4
 

@@ -137,15 +137,14 @@ class RatePath:
             said.append(f"The cheapest of the tie is {cheapest.rate:.3g}, at {self.unit} {cheapest.best_round:,}.")
         if worse:
             said.append(f"It is measurably better than {_listed(worse)}.")
-        if rates.min() < rates.max() and best.rate == rates.min():
+        if worse and best.rate == rates.min():
             said.append("The winner is at the edge: a lower rate than any tried may do better.")
-        elif rates.min() < rates.max() and best.rate == rates.max() and (best.rate < 1 or self.unit != "round"):
+        elif worse and best.rate == rates.max() and (best.rate < 1 or self.unit != "round"):
             said.append("The winner is at the edge: a higher rate than any tried may do better.")
         if falling := [curve for curve in self.curves if curve.falling]:
             moving = "rising" if self.higher_is_better else "falling"
-            said.append(
-                f"The curve was still {moving} at the end for {_listed(falling)}; more {self.unit}s would help."
-            )
+            more = "rounds" if self.unit == "round" else "epochs"
+            said.append(f"The curve was still {moving} at the end for {_listed(falling)}; more {more} would help.")
         return " ".join(said)
 
     def table(self) -> list[dict[str, Any]]:
