@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.functions import scramble
-from shrinkboost.machine.jit import inlined, kernel
+from shrinkboost.machine.jit import inlined, kernel, specialised
 from shrinkboost.machine.lanes import Lanes, convert, count_true, largest, load, splat, store, where
 from shrinkboost.machine.pointers import Pointer, Record, at, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
@@ -33,7 +33,7 @@ CANDIDATE = np.dtype(
 L2, MIN_ROWS, FEATURE_SHARE, MONOTONE, GAIN_UNIT = range(5)
 # How a search ranks cuts: by gain; by gain among a random one for each feature; or, in two passes, by their gain
 # over the whole level, so that every node that can takes the same cut.
-BEST, RANDOM, POOL, FOLLOW = range(4)
+BEST, RANDOM, POOL, FOLLOW = range(_WAYS := 4)
 
 
 class Work(NamedTuple):
@@ -121,13 +121,17 @@ def _excess(value: Lanes, low: float, high: float) -> Lanes:
 
 @inlined
 def _scan(
-    tile: Pointer, bins: int, total: int, least: int, rules: NDArray, low: float, high: float, signs: Lanes,
-    way: int, salt: Lanes, blank_right: bool, pooled: Pointer, found: Pointer, cuts: Pointer,
+    case: int, tile: Pointer, bins: int, total: int, least: int, rules: NDArray, low: float, high: float,
+    signs: Lanes, salt: Lanes, blank_right: bool, pooled: Pointer, found: Pointer, cuts: Pointer,
 ) -> None:  # fmt: skip
-    """Each lane's cut, and in `found` its gain and then its rank. The gain is over the two sides' common value."""
+    """Each lane's cut, and in `found` its gain and then its rank. The gain is over the two sides' common value.
+
+    `case` is the way of the search, plus the count of ways if there are monotone features.
+    """
+    way, monotone = case & (_WAYS - 1), case >= _WAYS
     l2, curvature = np.float32(rules[L2]), np.int32(total & _LOW)
     mean = np.float32((total >> 32) / (curvature + 2 * rules[L2]))
-    whole, monotone = np.float32(curvature + 2 * rules[L2]), rules[MONOTONE] != 0
+    whole = np.float32(curvature + 2 * rules[L2])
     running = 0 - load(tile, 0, TILE) if blank_right else splat(0, TILE)
     best, best_key = splat(np.float32(0), TILE), splat(np.float32(0), TILE)
     best_cut, before = splat(np.int32(0), TILE), splat(np.int32(0), TILE)
@@ -232,10 +236,10 @@ def search(
             salt, signs = load(cuts, 0, TILE), load(monotone, tile * TILE, TILE)
             for blank_right in range(1 + (count_true(load(histogram, 0, TILE) == 0) < TILE)):
                 level = at(pooled, blank_right * size + starts[tile])
-                _scan(
-                    histogram, bins, total, least, rules, state.low, state.high, signs, way, salt, blank_right, level,
+                specialised(_scan, way + _WAYS * (rules[MONOTONE] != 0), _WAYS, (
+                    histogram, bins, total, least, rules, state.low, state.high, signs, salt, blank_right, level,
                     gains, cuts,
-                )  # fmt: skip
+                ))  # fmt: skip
                 winner = -1
                 for lane in range(TILE * (way != POOL)):
                     if open_[lane] and gains[TILE + lane] > candidate.rank and (histogram[lane] or not blank_right):

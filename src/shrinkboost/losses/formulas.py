@@ -58,12 +58,18 @@ def tweedie(y: float, score: float, power: float) -> Terms:
 
 
 @inlined
-def logistic(y: float, score: float) -> Terms:
-    odds = exp(-abs(score))
-    likelier = 1.0 / (1.0 + odds)
-    rarer = odds * likelier
-    value = log(1.0 + odds) + ((1.0 - y) * score if score > 0 else -y * score)
-    return value, (1.0 - y) - rarer if score > 0 else rarer - y, rarer * likelier
+def logistic(y: Pointer, score: Pointer, value: Pointer, gradient: Pointer, curvature: Pointer, count: int) -> None:
+    """In three passes, since a processor overlaps short chains of arithmetic far better than one long one."""
+    for i in range(count):
+        curvature[i] = exp(-abs(score[i]))
+    for i in range(count):
+        value[i] = log(1.0 + curvature[i])
+    for i in range(count):
+        odds, label, own = curvature[i], y[i], score[i]
+        likelier = 1.0 / (1.0 + odds)
+        rarer = odds * likelier
+        value[i] += (1.0 - label) * own if own > 0 else -label * own
+        gradient[i], curvature[i] = (1.0 - label) - rarer if own > 0 else rarer - label, rarer * likelier
 
 
 @inlined
@@ -83,7 +89,7 @@ def softmax(y: Pointer, scores: Pointer, terms: Pointer, classes: int, count: in
     for k in range(1, classes):
         score = at(scores, k * stride)
         for i in range(count):
-            top[i] = score[i] if score[i] > top[i] else top[i]
+            top[i] = max(top[i], score[i])
     for k in range(classes):
         score, gradient = at(scores, k * stride), at(terms, (classes + k) * stride)
         for i in range(count):
@@ -140,8 +146,7 @@ def evaluate_block(
             for i in range(count):
                 value[i], gradient[i], curvature[i] = hinge(1.0 if y[i] == (k if outputs > 1 else 1) else 0.0, score[i])
         else:
-            for i in range(count):
-                value[i], gradient[i], curvature[i] = logistic(y[i], score[i])
+            logistic(y, score, value, gradient, curvature, count)
     return None
 
 

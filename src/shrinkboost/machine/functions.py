@@ -1,9 +1,13 @@
 """exp, log and a hash for kernels. A call to the C library's would stop a loop from vectorising."""
 
+from typing import Any
+
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from shrinkboost.machine.jit import inlined
-from shrinkboost.machine.pointers import multiply_add, same_bits
+from shrinkboost.machine.pointers import I32, multiply_add, same_bits
 
 ROUNDER = 1.5 * 2.0**52  # adding it rounds a float below 2^51 to a whole number, held in the sum's low bits
 _ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
@@ -43,10 +47,14 @@ def log(x: float) -> float:
     return multiply_add(same_bits(power + _ROUNDER_BITS, np.float64) - ROUNDER, _LN2, series * r)
 
 
-@inlined
-def scramble(key: int) -> np.uint32:
-    """32 well-mixed bits from the low 32 of `key`."""
-    bits = np.uint32(key)
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-    bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-    return np.uint32(bits ^ (bits >> np.uint32(16)))
+@intrinsic
+def scramble(_: Any, key: Any) -> Any:
+    """32 well-mixed bits from the low 32 of `key`. Numba's own arithmetic would widen each step to 64 bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = context.cast(builder, values[0], key, types.uint32)
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+            bits = builder.mul(builder.xor(bits, builder.lshr(bits, I32(shift))), I32(factor))
+        return bits
+
+    return types.uint32(key), emit

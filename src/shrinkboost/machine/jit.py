@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import overload_method
+from numba.extending import intrinsic, overload_method
 
 _IMPORTS_A_CONSTANT = re.compile(rb"\nfrom shrinkboost\.([\w.]+) import [(\s]*[A-Z_]{3,}\b")  # constants sort first
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -114,6 +114,33 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+@intrinsic(prefer_literal=True)
+def specialised(typing: Any, function: Any, case: Any, cases: Any, arguments: Any) -> Any:
+    """Call the inlined `function(case, *arguments)`, through a copy of its own for each case in `range(cases)`.
+
+    `cases` is a constant. In each copy so is `case`, and the branches on it are gone.
+    """
+    if not isinstance(cases, numba.types.Literal):
+        return None
+    inner = function.get_call_type(typing, (numba.types.int64, *arguments), {})
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        call, number = context.get_function(function, inner), values[1]
+        rest = [builder.extract_value(values[3], place) for place in range(len(arguments))]
+        other, end = builder.append_basic_block(), builder.append_basic_block()
+        switch, branches = builder.switch(number, other), [(number, other)]
+        for constant in map(number.type, range(cases.literal_value)):
+            branches.append((constant, builder.append_basic_block()))
+            switch.add_case(*branches[-1])
+        for value, block in branches:
+            builder.position_at_end(block)
+            call(builder, [value, *rest])
+            builder.branch(end)
+        builder.position_at_end(end)
+
+    return numba.types.void(function, numba.types.int64, cases, arguments), emit
 
 
 def method(function: _Function) -> _Function:

@@ -31,7 +31,8 @@ def plant(
         share_out(crew, this_call())
         return _count(spans, 0, rows)
     gradients, curvatures, listed = scratch(BLOCK, np.float32), scratch(BLOCK, np.float32), at(members, 0)
-    chosen, least, share = scratch(BLOCK, np.int32), np.float32(faint), np.float32(subsample)
+    chosen, high, low = scratch(BLOCK, np.int32), scratch(BLOCK, np.int32), scratch(BLOCK, np.int32)
+    least, share = np.float32(faint), np.float32(subsample)
     start, stop = own_range(crew, len(packed))
     spans[crew[1], 0, 0] = end = start
     while start < stop:
@@ -46,14 +47,16 @@ def plant(
                 for i in range(count):
                     gradients[i] += gradient[i] * first
                     curvatures[i] += curvature[i] * second
-        left_out = 0
-        for i in range(count):
+        for i in range(count):  # 32-bit numbers alone, so that a vector holds twice as many
             noise, draw = scramble((key + i) ^ seed), scramble((key + i) ^ ~seed)
             size = min(max(abs(gradients[i]), curvatures[i], np.float32(2.0**-16) * least), least)
             chosen[i] = _share_of(draw) * least < size * share
-            left_out += 1 - chosen[i]
-            high = np.int32(np.floor(gradients[i] * (least / size) + _share_of(noise)))
-            out[i] = (np.int64(high) << 32) + np.int32(curvatures[i] * (least / size) + _share_of(noise >> 16))
+            high[i] = np.int32(np.floor(gradients[i] * (least / size) + _share_of(noise)))
+            low[i] = np.int32(curvatures[i] * (least / size) + _share_of(noise >> 16))
+        left_out = count
+        for i in range(count):
+            out[i] = (np.int64(high[i]) << 32) + low[i]
+            left_out -= chosen[i]
         if left_out:
             for i in range(count):
                 listed[end] = start + i

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.machine.jit import inlined, kernel, method
+from shrinkboost.machine.jit import inlined, kernel, method, specialised
 from shrinkboost.machine.lanes import load, lowest_bit, splat, store, true_lanes, where
-from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, scratch
+from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, same_bits, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK
 from shrinkboost.shards.growing import AHEAD
@@ -144,21 +144,24 @@ def _transpose(crew: Crew, by_feature: NDArray, features: NDArray, by_row: NDArr
 
 @inlined
 def _add_four(tile: Pointer, codes: Pointer, value: int) -> None:
-    a, b, c, d = codes[0], codes[1], codes[2], codes[3]
-    tile[a * TILE] += value
-    tile[b * TILE + 1] += value
-    tile[c * TILE + 2] += value
-    tile[d * TILE + 3] += value
+    word = np.int64(same_bits(load(codes, 0, 4), np.uint32))
+    tile[(word & 255) * TILE] += value
+    tile[(word >> 8 & 255) * TILE + 1] += value
+    tile[(word >> 16 & 255) * TILE + 2] += value
+    tile[(word >> 24) * TILE + 3] += value
 
 
 @inlined
 def _add_rows(
-    tile: Pointer, lanes: int, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
+    unused: int, tile: Pointer, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
 ) -> None:
+    """The tile's last `unused` lanes have no feature."""
+    lanes = TILE - (unused & (TILE - 1))
     for i in range(count):
-        prefetch(codes, rows[i + AHEAD] * width + lanes - 1)
-        prefetch(codes, rows[i + AHEAD] * width)
-        prefetch(packed, rows[i + AHEAD])
+        later = rows[i + (AHEAD if lanes < 8 else AHEAD // 2)]
+        prefetch(codes, later * width + lanes - 1)
+        prefetch(codes, later * width)
+        prefetch(packed, later)
         value, own = packed[rows[i]], at(codes, rows[i] * width)
         if lanes >= 4:
             _add_four(tile, own, value)
@@ -213,7 +216,7 @@ def _add_to_tile(own: Pointer, row_codes: RowCodes, tile: int, packed: Pointer, 
     if 1 < bins <= _FEW_BINS and lanes > bins:
         _add_rows_to_few_bins(own, lanes, bins, codes, by_row.shape[1], packed, rows, count)
     else:
-        _add_rows(own, lanes, codes, by_row.shape[1], packed, rows, count)
+        specialised(_add_rows, TILE - lanes, TILE, (own, codes, by_row.shape[1], packed, rows, count))
 
 
 @inlined
