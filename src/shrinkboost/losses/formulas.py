@@ -89,7 +89,7 @@ def softmax(y: Pointer, scores: Pointer, terms: Pointer, classes: int, count: in
     for k in range(1, classes):
         score = at(scores, k * stride)
         for i in range(count):
-            top[i] = max(top[i], score[i])
+            top[i] = max(top[i], score[i]) + 0.0  # or it would become a masked store, which is slow on AMD's AVX2
     for k in range(classes):
         score, gradient = at(scores, k * stride), at(terms, (classes + k) * stride)
         for i in range(count):

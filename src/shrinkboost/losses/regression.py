@@ -1,6 +1,7 @@
 """The losses for numbers."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -67,7 +68,7 @@ class Tweedie(Loss):
     def power(self) -> float:
         return self.parameters[0]
 
-    @property
+    @cached_property
     def formula(self) -> int:
         return {1.0: formulas.POISSON, 2.0: formulas.GAMMA}.get(self.power, formulas.TWEEDIE)
 

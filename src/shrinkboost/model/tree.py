@@ -22,6 +22,7 @@ NO_CUT = 255
 MAX_DEPTH, MAX_LEAVES = 32, 1 << 15
 BLOCK = OVERHANG  # rows that `find_leaves` takes at once
 _BYTE = 256
+_WIDEST = 64  # bytes in a register, at most
 
 
 class Tree(NamedTuple):
@@ -55,17 +56,23 @@ def find_leaves(
 
     While a level has few nodes, each split is tried on all rows at once, as byte compares. Then each row walks on.
     """
-    reached, node_of = splat(np.uint8(0), BLOCK), scratch(_BYTE, np.uint16)  # by the number of the leftmost leaf
+    reached, node_of = scratch(BLOCK, np.uint8), scratch(_BYTE, np.uint16)  # by the number of the leftmost leaf
+    for part in range(0, BLOCK, _WIDEST):
+        store(reached, part, splat(np.uint8(0), _WIDEST))
     start, stop, node_of[0] = 0, 1, 0
     while depth and 2 * (stop - start) <= count and 3 * stop - 2 * start < 2 * _BYTE:
         level, start, depth = range(start, stop), stop, depth - 1
         for number in level:
             node = nodes[np.uint64(first + number)]
             if node.cut != NO_CUT:
-                above = load(codes, node.feature * stride, BLOCK) - node.blank_right > node.cut - node.blank_right
-                reached = where((reached == node.leaf) & above, (stop + 1) >> 1, reached)
+                line, shift = at(codes, node.feature * stride), 128 - node.blank_right  # signed compares are cheaper
+                for part in range(0, BLOCK, _WIDEST):
+                    above = convert(load(line, part, _WIDEST), np.int8) + shift > node.cut + shift
+                    own = load(reached, part, _WIDEST)
+                    store(reached, part, where((own == node.leaf) & above, (stop + 1) >> 1, own))
                 node_of[node.leaf], node_of[(stop + 1) >> 1], stop = stop, stop + 1, stop + 2
-    store(leaves, 0, convert(reached, np.uint16))
+    for part in range(0, BLOCK, _WIDEST):
+        store(leaves, part, convert(load(reached, part, _WIDEST), np.uint16))
     if depth:
         for i in range(count):
             leaves[i] = node_of[leaves[i]]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkboost.losses.formulas import NO_FORMULA, evaluate_block
+from shrinkboost.losses.formulas import NO_FORMULA, SOFTMAX, evaluate_block
 from shrinkboost.machine.functions import ROUNDER, nearest_integer
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import Pointer, at, prefetch, same_bits, scratch
@@ -104,7 +104,7 @@ def measure(
         for k in range(outputs):
             score, moved, value = at(scores, k * rows + start), at(trial, k * block), at(terms, k * block)
             gradient = at(value, outputs * block)
-            if k:
+            if k and formula != SOFTMAX:
                 for i in range(count):
                     terms[i] += value[i]
             if not keep:
