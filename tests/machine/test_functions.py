@@ -1,7 +1,8 @@
 import numba
 import numpy as np
+from sklearn.utils import murmurhash3_32
 
-from shrinkboost.machine.functions import exp, log, nearest_integer
+from shrinkboost.machine.functions import exp, log, nearest_integer, scramble
 
 
 @numba.njit
@@ -33,3 +34,9 @@ def test_log(rng):
 def test_nearest_integer(rng):
     values = np.r_[rng.uniform(-1, 1, 1000) * 2.0**50, np.arange(-8, 8, 0.25)]
     assert np.array_equal(computed(values)[2], np.rint(values))
+
+
+def test_scramble_is_the_last_step_of_murmur3(rng):
+    compiled = numba.njit(lambda key: scramble(key))
+    for key in rng.integers(-(1 << 62), 1 << 62, 200).tolist():
+        assert compiled(key) == murmurhash3_32(b"", seed=key % (1 << 32), positive=True)

@@ -41,7 +41,7 @@ def source_stamp() -> str:
 
 @functools.cache
 def _announce_compiling() -> None:
-    print("shrinkboost: compiling code that is new to this machine. It takes up to 20 s, and is kept.", file=sys.stderr)
+    print("shrinkboost: compiling code that is new to this machine. It takes about 20 s, and is kept.", file=sys.stderr)
 
 
 class _StampedFiles(IndexDataCacheFile):
