@@ -72,7 +72,7 @@ def test_the_fit_keeps_its_evidence():
     model = StreamRegressor().fit(X, noisy(scores))
     assert model.path_.best_rate == model.learning_rate_
     assert model.path_.unit == "row"
-    assert "hash" in model.path_.judged_on
+    assert model.path_.judged_on == "a random draw of the rows"
     assert model.rows_seen_ == model.n_iter_ * len(X)
     assert len(model.path_.plot().axes) == 3
     low, high = model.predict_interval(X, coverage=0.9).T
