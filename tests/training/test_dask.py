@@ -190,7 +190,7 @@ def test_averaged_streams_reach_the_batch_solution_on_sorted_rows(client):
     frame = sorted_rows()
     model, design = StreamClassifier().fit(uneven(frame), "y"), pd.get_dummies(frame[["a", "b", "d", "kind"]]) * 1.0
     design = (design - design.mean()) / design.std()
-    best = log_loss(frame.y, LogisticRegression(C=100).fit(design, frame.y).predict_proba(design))
+    best = log_loss(frame.y, LogisticRegression(alpha=0.01).fit(design, frame.y).predict_proba(design))
     assert log_loss(frame.y, model.predict_proba(uneven(frame)).compute()) < 1.01 * best
     assert model.predict(uneven(frame)).compute().tolist() == model.predict(frame).tolist()
     assert model.rows_seen_ == model.n_iter_ * len(frame)

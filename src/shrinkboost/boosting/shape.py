@@ -1,13 +1,13 @@
 """The rules that trees are grown by."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Splitter: TypeAlias = Literal["best", "random", "symmetric", "mixed"]
-ClassTrees: TypeAlias = Literal["separate", "shared"]
+type Splitter = Literal["best", "random", "symmetric", "mixed"]
+type ClassTrees = Literal["separate", "shared"]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Flags made from the settings' declarations, and settings made from the flags."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import numpy as np
@@ -10,7 +10,6 @@ from shrinkboost.data.examples import Given
 from shrinkboost.settings.common import CommonSettings
 from shrinkboost.settings.rules import FLAG, Rule, split
 
-_Settings = TypeVar("_Settings", bound=CommonSettings)
 _EXAMPLES = {
     "categorical_features": "A,B",
     "class_weight": "balanced|LABEL=WEIGHT,...",
@@ -98,9 +97,9 @@ def _why_classify(given: Given) -> str | None:
     return "has two values" if len(others) and np.all(others == others[0]) else None
 
 
-def settings_for(
-    given: Given, flags: dict[str, Any], regressor: type[_Settings], classifier: type[_Settings]
-) -> _Settings:
+def settings_for[Settings: CommonSettings](
+    given: Given, flags: dict[str, Any], regressor: type[Settings], classifier: type[Settings]
+) -> Settings:
     """Classify or regress as the loss or the target says, and print which."""
     flags = {name: value for name, value in flags.items() if value is not None}
     if "loss" in flags:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias, get_args
+from typing import Any, get_args
 
 import click
 
@@ -14,7 +14,7 @@ from shrinkboost.data.files.options import DateOrder, Options
 from shrinkboost.data.files.source import DataFile
 from shrinkboost.errors import DataError
 
-Reading: TypeAlias = Callable[[str], DataFile]
+type Reading = Callable[[str], DataFile]
 
 
 class ReadingFlag(click.Option):
@@ -29,7 +29,7 @@ _FLAGS = [
     _flag("--blank", "blanks", multiple=True, metavar="WORD", help="One more word or number for a blank."),
     _flag("--separator", metavar="CHARACTER", help="What stands between cells, such as ';' or tab."),
     _flag("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    _flag("--date-order", type=click.Choice(get_args(DateOrder)), help="Of day, month and year in 01/02/03."),
+    _flag("--date-order", type=click.Choice(get_args(DateOrder.__value__)), help="Of day, month and year in 01/02/03."),
     _flag("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
     _flag("--header/--no-header", default=None, help="Whether the table's first row holds names."),
     _flag("--skip-lines", type=click.IntRange(0), metavar="N", help="How many lines stand above the table."),

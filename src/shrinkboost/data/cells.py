@@ -39,14 +39,14 @@ class Cells:
             return self.columns[index]
         return self.given[:, [index]].toarray()[:, 0] if self.sparse else as_floats(self.given[:, index])
 
-    def take(self, rows: NDArray | slice) -> "Cells":
+    def take(self, rows: NDArray | slice) -> Cells:
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         columns, given = {index: column[rows] for index, column in self.columns.items()}, self.given
         if isinstance(given, np.ndarray) and given.flags.c_contiguous and not isinstance(rows, slice):
             return Cells(count, columns, given.take(rows, axis=0))
         return Cells(count, columns, None if given is None else given[rows])
 
-    def dense_chunks(self) -> "Iterator[tuple[int, Cells]]":
+    def dense_chunks(self) -> Iterator[tuple[int, Cells]]:
         """Runs of rows that are not sparse, each with the number of its first row."""
         if not self.sparse:
             yield 0, self

@@ -32,7 +32,7 @@ class Given:
     weight: NDArray | None
 
     @classmethod
-    def gather(cls, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None) -> "Given":
+    def gather(cls, X: Any, y: Any, sample_weight: Any = None, schema: Schema | None = None) -> Given:
         """`y` and `sample_weight` are values, or names of columns of X. A fit's `schema` says how to read a file."""
         if y is None:
             raise DataError("This requires y to be passed, but the target y is None. Give values or a column's name.")
@@ -68,7 +68,7 @@ class Given:
             return self.counted
         return self.counted & ((_exposure(self.table, exposure) != 0) | (self.numbers(None) != 0))
 
-    def task(self, roles: Roles, loss: Loss | Callable[[int], Loss]) -> "Task":
+    def task(self, roles: Roles, loss: Loss | Callable[[int], Loss]) -> Task:
         return Task.infer(self, roles, loss)
 
     def require_rows(self, purpose: str) -> None:
@@ -139,7 +139,7 @@ class Task:
     classes: NDArray | None = None
 
     @classmethod
-    def infer(cls, given: Given, roles: Roles, loss: Loss | Callable[[int], Loss]) -> "Task":
+    def infer(cls, given: Given, roles: Roles, loss: Loss | Callable[[int], Loss]) -> Task:
         """`loss` is a regression loss, or a function from the count of classes to a classification loss."""
         counted, table = given.counted, given.table
         given.require_rows("learn from")
@@ -156,12 +156,12 @@ class Task:
         return cls(schema, loss) if isinstance(loss, Loss) else cls.of_classes(schema, loss, given.classes())
 
     @classmethod
-    def of_classes(cls, schema: Schema, loss: Callable[[int], Loss], classes: NDArray) -> "Task":
+    def of_classes(cls, schema: Schema, loss: Callable[[int], Loss], classes: NDArray) -> Task:
         if len(classes) > 2 and schema.offset:
             raise SettingError(f"An offset serves two classes, and the target has {len(classes)}. Leave it out.")
         return cls(schema, loss(len(classes)), classes)
 
-    def examples(self, given: Given, roles: Roles | None = None) -> "Examples":
+    def examples(self, given: Given, roles: Roles | None = None) -> Examples:
         """`roles` says which columns, if any, hold the groups and the time."""
         table, schema, weight, counted = given.table, self.schema, given.weight, given.counted
         positions = schema.locate(table)
@@ -228,12 +228,12 @@ class Examples:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, rows: NDArray) -> "Examples":
+    def take(self, rows: NDArray) -> Examples:
         keys = (None if part is None else part[rows] for part in (self.groups, self.time, self.exposure))
         numbers = rows if isinstance(self.row_numbers, range) else self.row_numbers[rows]
         return Examples(self.cells.take(rows), self.target.take(rows), numbers, *keys)
 
-    def reweighted(self, class_weights: NDArray) -> "Examples":
+    def reweighted(self, class_weights: NDArray) -> Examples:
         weight = self.target.weighted(class_weights[self.target.y.astype(np.intp)])
         examples = replace(self, target=replace(self.target, weight=weight))
         return examples if weight.all() else examples.take(np.flatnonzero(weight))

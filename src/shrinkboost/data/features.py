@@ -3,7 +3,6 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +31,7 @@ class NumberFeature:
     def identity(self) -> tuple:
         return self.columns, self.edges.tobytes()
 
-    def for_prediction(self) -> "NumberFeature":
+    def for_prediction(self) -> NumberFeature:
         return self
 
 
@@ -84,7 +83,7 @@ class LevelFeature:
             isinstance(self.source, Pair) and zlib.crc32(self.source.keys.tobytes()),
         )
 
-    def for_prediction(self) -> "LevelFeature":
+    def for_prediction(self) -> LevelFeature:
         return LevelFeature(self.source, self.codes)
 
     def encode(self, cells: NDArray, out: NDArray, parts: NDArray | None = None) -> None:
@@ -95,4 +94,4 @@ class LevelFeature:
             self.folded.take(cells + parts * len(self.codes), out=out, mode="clip")
 
 
-Feature: TypeAlias = NumberFeature | LevelFeature
+type Feature = NumberFeature | LevelFeature

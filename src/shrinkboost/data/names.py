@@ -42,7 +42,7 @@ class Habits:
         return {name: value for name, value in vars(self).items() if name != "skip_blank_targets"}
 
     @classmethod
-    def restore(cls, described: dict[str, Any] | None) -> "Habits | None":
+    def restore(cls, described: dict[str, Any] | None) -> Habits | None:
         if described is None:
             return None
         own = {name: type(default)(described[name]) for name, default in cls().describe().items()}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, TypeAlias, cast, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from shrinkboost.data.table import Table
 from shrinkboost.data.values import Kind, Values, as_numbers, level_name
 from shrinkboost.errors import DataError, SettingError, refuse_rows, suggestion, warn
 
-Key: TypeAlias = str | int  # a column's name or position
+type Key = str | int  # a column's name or position
 MAX_LEVELS = 10_000_000
 
 
@@ -42,7 +42,7 @@ class Column:
     words: bool = False  # whether a hashed value is split into words first
 
     @classmethod
-    def infer(cls, name: str, values: Values, categorical: bool) -> "Column":
+    def infer(cls, name: str, values: Values, categorical: bool) -> Column:
         if not categorical and values.kind != "category":
             return cls(name, values.kind)
         labels = values.as_labels()
@@ -80,7 +80,7 @@ class Schema:
     habits: Habits | None = field(default=None, compare=False)  # of the file that the fit read
 
     @classmethod
-    def infer(cls, table: Table, roles: Roles, rows: NDArray | slice = slice(None)) -> "Schema":
+    def infer(cls, table: Table, roles: Roles, rows: NDArray | slice = slice(None)) -> Schema:
         """Learn the kinds and levels from the given rows."""
         special = {
             role: table.names[table.position(key, f"named as the {role}")]
@@ -202,14 +202,14 @@ class Schema:
         return own | {"columns": columns, "habits": self.habits and self.habits.describe()}
 
     @classmethod
-    def restore(cls, described: dict[str, Any]) -> "Schema":
+    def restore(cls, described: dict[str, Any]) -> Schema:
         if "width" in described:
             return WideSchema.of(described["width"])
         columns = tuple(Column(**(column | {"levels": tuple(column["levels"])})) for column in described["columns"])
         special, habits = (described["exposure"], described["offset"]), Habits.restore(described.get("habits"))
         schema = cls(tuple(described["names"]), columns, described["named"], *special, habits)
         used = {schema.exposure, schema.offset, *(column.name for column in columns)} - {None}
-        if not used <= set(schema.names) or any(column.kind not in get_args(Kind) for column in columns):
+        if not used <= set(schema.names) or any(column.kind not in get_args(Kind.__value__) for column in columns):
             raise ValueError("its columns do not agree")
         texts = (text for column in columns for text in (column.name, *column.levels))
         if not columns or not all(isinstance(text, str) for text in (*schema.names, *texts)):
@@ -225,7 +225,7 @@ class WideSchema(Schema):
     categories = _not_plain = cast(Any, ())
 
     @classmethod
-    def of(cls, width: int) -> "WideSchema":
+    def of(cls, width: int) -> WideSchema:
         if type(width) is not int or not 0 < width <= 1 << 31:
             raise DataError(f"A matrix may have from 1 to 2^31 columns, not {width!r}.")
         return cls(cast(Any, StandIns(width)), cast(Any, StandIns(width, Column)), named=False)

@@ -51,7 +51,7 @@ class Table:
         hint = suggestion(key, self.names) if self.named else "An array's columns are given by position."
         raise DataError(f"There is no column {key!r} ({purpose}). {hint}")
 
-    def without(self, position: int) -> "Table":
+    def without(self, position: int) -> Table:
         kept = [i for i in range(len(self.names)) if i != position]
         names = tuple(self.names[i] for i in kept) if self.named else stand_in_names(len(kept))
         matrix = None if self.matrix is None else self.matrix[:, kept]
@@ -111,7 +111,7 @@ def _from_polars(X: Any) -> Table:
     return _from_columns(X.columns, X.height, X.to_series, matrix)
 
 
-def as_table(X: Any, schema: "Schema | None" = None) -> Table:
+def as_table(X: Any, schema: Schema | None = None) -> Table:
     """A fitted model's `schema` decides the types of a file's columns."""
     if isinstance(X, np.ndarray):
         return _from_matrix(X) if X.dtype.names is None else as_table({name: X[name] for name in X.dtype.names})

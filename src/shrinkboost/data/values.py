@@ -4,14 +4,14 @@ import datetime
 import decimal
 import numbers
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.errors import CellTypeError, DataError
 
-Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "category"]
+type Kind = Literal["number", "boolean", "date", "duration", "category"]
 TRUTHS = {"true": 1, "false": 0}
 EXACT_INTEGERS = 1 << 53  # floats tell whole numbers apart up to here
 FLOATS = np.dtype(np.float64), np.dtype(np.float32)
@@ -24,13 +24,13 @@ class Numbers:
     values: NDArray
     kind: Kind = "number"
 
-    def take(self, rows: NDArray | slice) -> "Numbers":
+    def take(self, rows: NDArray | slice) -> Numbers:
         return Numbers(self.values[rows], self.kind)
 
     def blanks(self) -> NDArray[np.bool_]:
         return np.isnan(self.values)
 
-    def as_labels(self) -> "Labels":
+    def as_labels(self) -> Labels:
         if self.kind == "number" and self.values.dtype.kind == "i" and len(self.values):
             least, most = int(self.values.min()), int(self.values.max())
             if most - least < min(len(self.values), 1000):  # spares a sort
@@ -55,13 +55,13 @@ class Labels:
     levels: list[Any]
     kind: Kind = "category"
 
-    def take(self, rows: NDArray | slice) -> "Labels":
+    def take(self, rows: NDArray | slice) -> Labels:
         return Labels(self.codes[rows], self.levels, self.kind)
 
     def blanks(self) -> NDArray[np.bool_]:
         return self.codes < 0
 
-    def as_labels(self) -> "Labels":
+    def as_labels(self) -> Labels:
         return self
 
     def used(self) -> NDArray[np.intp]:
@@ -75,7 +75,7 @@ class Labels:
         return np.array([*by_level, blank], dtype).take(self.codes)
 
 
-Values: TypeAlias = Numbers | Labels
+type Values = Numbers | Labels
 
 
 def level_name(level: Any) -> str:

@@ -4,7 +4,7 @@ import os
 import textwrap
 import warnings
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,8 @@ from shrinkboost.model.base import Model
 from shrinkboost.model.storage import save_model
 from shrinkboost.settings.common import CommonSettings
 
-_Documented = TypeVar("_Documented", bound=type[CommonSettings])
 
-
-def with_parameter_docs(estimator: _Documented) -> _Documented:
+def with_parameter_docs[Documented: type[CommonSettings]](estimator: Documented) -> Documented:
     """Add the settings' help to the class's docstring."""
     entries = (
         f"{each.name} : {each.metadata['rule'].words}; default {each.default!r}\n    {each.metadata['help']}"

@@ -67,7 +67,7 @@ class Streaming(Estimator, StreamSettings):
         if not isinstance(stream, Stream):
             stream = Stream.from_model(stream) if stream else Stream(self)
         settings = vars(stream.settings)
-        if any(map(operator.is_not, map(own.__getitem__, settings), settings.values())):
+        if any(map(operator.is_not, map(own.__getitem__, settings), settings.values(), strict=True)):
             stream.adopt(self)
         if sample_weight is None and stream.backlog and stream.backlog.add(X, y, classes):
             return self

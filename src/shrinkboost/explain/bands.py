@@ -35,7 +35,7 @@ class WeightedRows(NamedTuple):
     weight: NDArray
 
     @classmethod
-    def read(cls, model: Model, X: Any, sample_weight: Any = None) -> "WeightedRows":
+    def read(cls, model: Model, X: Any, sample_weight: Any = None) -> WeightedRows:
         table = as_table(X, model.task.schema)
         given = Given.gather(table, np.zeros(table.rows), sample_weight)
         rows = model.read(given.table)
@@ -46,14 +46,14 @@ class WeightedRows(NamedTuple):
         return cls(rows, weight) if weight.all() else cls(rows, weight).take(np.flatnonzero(weight))
 
     @classmethod
-    def of(cls, examples: Examples) -> "WeightedRows":
+    def of(cls, examples: Examples) -> WeightedRows:
         weight = examples.target.weighted(np.ones(len(examples)))
         return cls(Rows(examples.cells, examples.target.offset, examples.exposure), weight)
 
-    def take(self, chosen: NDArray) -> "WeightedRows":
+    def take(self, chosen: NDArray) -> WeightedRows:
         return WeightedRows(take(self.rows, chosen), self.weight[chosen])
 
-    def at_most(self, count: int) -> "WeightedRows":
+    def at_most(self, count: int) -> WeightedRows:
         return self if len(self.weight) <= count else self.take(sample(len(self.weight), count))
 
 

@@ -1,5 +1,6 @@
 """One row's prediction, taken apart: from the base value, column by column, to the result."""
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -64,10 +65,8 @@ class Breakdown:
             lines.append(["(exposure)", "", "", "", f"x {self.exposure:.4f}", figure(self.prediction, 5), ""])
         shown = [[_printable(cell) for cell in (line if factors else [*line[:4], line[6]])] for line in lines]
         widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-        aligned = (
-            "  ".join([*map(str.ljust, line[:2], widths), *map(str.rjust, line[2:-1], widths[2:]), line[-1]]).rstrip()
-            for line in shown
-        )
+        pads = [str.ljust] * 2 + [str.rjust] * (len(widths) - 3) + [str.ljust]
+        aligned = ("  ".join(map(operator.call, pads, line, widths, strict=True)).rstrip() for line in shown)
         times = "" if self.exposure is None else f", for an exposure of {figure(self.exposure)}"
         return "\n".join([*aligned, f"{_printable(self.subject)}: {self.prediction:,.6g}{times}"])
 

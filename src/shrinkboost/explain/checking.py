@@ -36,7 +36,7 @@ class _Outcomes:
     tariff: NDArray | None
 
     @classmethod
-    def of(cls, loss: Loss, weight: NDArray, y: NDArray, mean: NDArray, tariff: NDArray | None) -> "_Outcomes":
+    def of(cls, loss: Loss, weight: NDArray, y: NDArray, mean: NDArray, tariff: NDArray | None) -> _Outcomes:
         actual, expected = weight * y, weight * mean
         squares, modelled = (actual - expected) ** 2, None
         if loss.link in (links.LOGIT, links.SOFTMAX):

@@ -93,7 +93,7 @@ class Trial:
     scores: NDArray
 
     @classmethod
-    def of(cls, model: Model, given: Given, n_jobs: int | None) -> "Trial":
+    def of(cls, model: Model, given: Given, n_jobs: int | None) -> Trial:
         given.require_rows("check")
         roles = model.task.schema.held_out_roles(model.settings.get("groups"), given.table.names)
         examples = model.task.examples(given, roles)

@@ -35,7 +35,7 @@ class Spellings(NamedTuple):
     numbers: dict[float, int]
 
     @classmethod
-    def of(cls, column: Column) -> "Spellings":
+    def of(cls, column: Column) -> Spellings:
         levels = Levels(column.levels, FIRST_LEVEL)
 
         def known(values: list) -> dict:

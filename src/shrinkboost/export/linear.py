@@ -29,7 +29,7 @@ def sql_scores(query: Query, model: LinearModel) -> list[str]:
     ]
 
 
-def onnx_scores(graph: "Graph", model: LinearModel) -> tuple[NDArray, list[str]]:
+def onnx_scores(graph: Graph, model: LinearModel) -> tuple[NDArray, list[str]]:
     """A constant for each output, and the terms to add to it, each (rows, outputs)."""
     columns = model.task.schema.columns
     terms = [graph("Gather", table, graph.cells(columns[index])) for index, table in model.tables.items()]

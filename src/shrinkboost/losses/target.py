@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class Target:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: NDArray | slice) -> "Target":
+    def take(self, rows: NDArray | slice) -> Target:
         return Target(self.y[rows], *(None if part is None else part[rows] for part in (self.weight, self.offset)))
 
     def weighted(self, values: NDArray) -> NDArray:
@@ -39,15 +39,15 @@ class Target:
     def residual(self) -> NDArray:
         return self.y if self.offset is None else self.y - self.offset
 
-    def chunks(self) -> "Iterator[Target]":
+    def chunks(self) -> Iterator[Target]:
         return (self.take(slice(start, start + _CHUNK)) for start in range(0, len(self), _CHUNK))
 
-    def add_up(self, function: "Callable[[Target], Any]") -> Any:
+    def add_up(self, function: Callable[[Target], Any]) -> Any:
         """The sum of `function` over chunks of the rows. Its results must add without rounding."""
         return sum(map(function, self.chunks()))
 
 
-RowValues: TypeAlias = Callable[[Target], NDArray]
+type RowValues = Callable[[Target], NDArray]
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import intrinsic, overload_method
 
 _IMPORTS_A_CONSTANT = re.compile(rb"\nfrom shrinkboost\.([\w.]+) import [(\s]*[A-Z_]{3,}\b")  # constants sort first
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _UNNOTICED = 2.0  # seconds of compiling that pass without a notice, as for a new type of input
 
@@ -143,7 +142,7 @@ def specialised(typing: Any, function: Any, case: Any, cases: Any, arguments: An
     return numba.types.void(function, numba.types.int64, cases, arguments), emit
 
 
-def method(function: _Function) -> _Function:
+def method[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a named tuple's method, as Python does."""
 
     @functools.wraps(function)

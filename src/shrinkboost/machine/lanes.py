@@ -6,7 +6,7 @@ vector, a plain number is cast to the lanes' type and repeated.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from shrinkboost.machine.pointers import I32, call_llvm, emit_address
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 
 class Vector(types.Type):

@@ -3,7 +3,7 @@
 Indexing a pointer skips the test for negative indices, which would stop loops from vectorising.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -12,8 +12,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-Pointer: TypeAlias = Any
-Record: TypeAlias = Any  # an element of a structured array, whose fields are attributes
+type Pointer = Any
+type Record = Any  # an element of a structured array, whose fields are attributes
 I32 = ir.IntType(32)
 
 

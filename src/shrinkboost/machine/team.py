@@ -15,7 +15,7 @@ import os
 import threading
 import time
 from types import TracebackType
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from llvmlite import ir
@@ -26,7 +26,7 @@ from numba.extending import intrinsic
 from shrinkboost.machine.jit import inlined, kernel
 from shrinkboost.machine.pointers import I32, Pointer, aligned, at, at_address, call_llvm
 
-Crew: TypeAlias = tuple[int, int, int]  # the board's address, this share or WHOLE, and the count of shares
+type Crew = tuple[int, int, int]  # the board's address, this share or WHOLE, and the count of shares
 WHOLE = -1
 ALONE: Crew = (0, WHOLE, 1)
 

@@ -43,7 +43,7 @@ class Groups:
         """Half the 95% interval of each actual total."""
         return Z * np.sqrt(self.variance)
 
-    def heaviest(self, count: int) -> "Groups":
+    def heaviest(self, count: int) -> Groups:
         """At most this many groups, in their order."""
         kept = np.sort(np.argsort(-self.weight, kind="stable")[:count]).tolist()
         lines = {name: line[kept] for name, line in vars(self).items() if isinstance(line, np.ndarray)}

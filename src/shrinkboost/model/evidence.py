@@ -1,7 +1,6 @@
 """What a model keeps of its held-out rows, and how a file holds it."""
 
 from dataclasses import dataclass, fields, is_dataclass
-from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 import numpy as np
@@ -92,7 +91,7 @@ def evidence_contents(evidence: Evidence | None) -> Contents:
 
 def _is_a(value: Any, hint: Any) -> bool:
     kind, inner = get_origin(hint) or hint, get_args(hint)
-    if kind in (Union, UnionType):
+    if kind is Union:
         return any(_is_a(value, each) for each in inner)
     if kind in (tuple, dict) and isinstance(value, kind):
         return all(_is_a(each, inner[kind is dict]) for each in (value.values() if kind is dict else value))

@@ -105,7 +105,7 @@ class Forest:
     cover: NDArray[np.float64]
 
     @classmethod
-    def of(cls, rounds: Sequence[Round]) -> "Forest":
+    def of(cls, rounds: Sequence[Round]) -> Forest:
         terms = [(number, *term) for number, round_ in enumerate(rounds) for term in round_.terms]
         table = [
             (n, len(t.cover), t.depth, t.first_output, len(t.values), step, weight) for n, t, step, weight in terms
@@ -148,7 +148,7 @@ class Forest:
     def splits(self) -> NDArray[np.bool_]:
         return self.nodes["cut"] != NO_CUT
 
-    def renumbered(self, places: NDArray, firsts: NDArray | int = 0) -> "Forest":
+    def renumbered(self, places: NDArray, firsts: NDArray | int = 0) -> Forest:
         """The same trees with feature i moved to `places[i]`, or to `places[first + i]` given a first for each tree."""
         nodes, splits = self.nodes.view(np.uint8).copy().view(NODE), self.splits
         shifts = np.broadcast_to(firsts, len(self.trees)).repeat(2 * self.trees["leaves"] - 1)

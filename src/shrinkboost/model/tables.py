@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 def aligned(lines: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.rjust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def html_rows(lines: Sequence[Sequence[str]]) -> str:

@@ -40,7 +40,7 @@ class Report:
     n_jobs: int | None = None
 
     @classmethod
-    def gather(cls, model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | None = None) -> "Report":
+    def gather(cls, model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | None = None) -> Report:
         if X is None:
             if y is not None or sample_weight is not None:
                 raise SettingError("y and sample_weight need X. Pass it too.")
@@ -53,7 +53,7 @@ class Report:
         return replace(cls.of_trial(Trial.of(model, given, n_jobs)), target=target, ignored=ignored, n_jobs=n_jobs)
 
     @classmethod
-    def of_trial(cls, trial: Trial) -> "Report":
+    def of_trial(cls, trial: Trial) -> Report:
         return cls(trial.model, trial.checks(), WeightedRows.of(trial.examples), _OWN if trial.seen_by_fit else "test")
 
     @cached_property

@@ -49,7 +49,7 @@ class _ByLoss:
 
 @dataclass
 class _Observer:
-    judge: "_ByMetric"
+    judge: _ByMetric
     values: list[float] = field(default_factory=list)
 
     def __call__(self, run: Run) -> int:

@@ -105,7 +105,7 @@ class Trial:
         """The held-out loss at the best round, with each bucket of rows left out in turn."""
         return leaving_each_out(*self.bucket_sums(self.forests))
 
-    def error_against(self, other: "Trial") -> float:
+    def error_against(self, other: Trial) -> float:
         """The paired standard error of the difference in loss, for two trials on the same held-out rows."""
         return float(paired_errors(np.array([self.replicates, other.replicates]), 0)[1])
 

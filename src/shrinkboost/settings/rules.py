@@ -19,7 +19,7 @@ class Rule:
     accepts: Callable[[Any], Any]
     parse: Callable[[str], Any] | None = None
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         parsers = [rule.parse for rule in (self, other) if rule.parse]
 
         def parse(text: str) -> Any:

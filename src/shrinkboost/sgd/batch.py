@@ -40,7 +40,7 @@ class Batch:
     def bytes(self) -> int:
         return self.dense.nbytes + 24 * len(self) + (4 + self.values.itemsize) * int(self.starts[-1] - self.starts[0])
 
-    def part(self, first: int, last: int) -> "Batch":
+    def part(self, first: int, last: int) -> Batch:
         """A run of rows, with no copy."""
         if first == 0 and last >= len(self):
             return self
@@ -48,7 +48,7 @@ class Batch:
         exposure = None if self.exposure is None else self.exposure[rows]
         return Batch(self.dense[rows], starts, self.slots, self.values, self.target.take(rows), self.classes, exposure)
 
-    def take(self, rows: NDArray) -> "Batch":
+    def take(self, rows: NDArray) -> Batch:
         firsts, starts = self.starts[rows], np.zeros(len(rows) + 1, np.int64)
         lengths = self.starts[rows + 1] - firsts
         np.cumsum(lengths, out=starts[1:])
@@ -57,11 +57,11 @@ class Batch:
         exposure = None if self.exposure is None else self.exposure[rows]
         return Batch(self.dense.take(rows, axis=0), starts, *parts, self.classes, exposure)
 
-    def with_y(self, y: NDArray) -> "Batch":
+    def with_y(self, y: NDArray) -> Batch:
         target = Target(y, self.target.weight, self.target.offset)
         return Batch(self.dense, self.starts, self.slots, self.values, target, self.classes, self.exposure)
 
-    def relabelled(self, classes: NDArray | None) -> "Batch":
+    def relabelled(self, classes: NDArray | None) -> Batch:
         """The same rows, once more classes are known."""
         if classes is None or self.classes is None or len(classes) == len(self.classes):
             return self
@@ -77,7 +77,7 @@ class Batch:
         return parts | {name: array for name, array in optional.items() if array is not None}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, NDArray], classes: NDArray | None) -> "Batch":
+    def from_arrays(cls, arrays: dict[str, NDArray], classes: NDArray | None) -> Batch:
         target = Target(arrays["y"], arrays.get("weight"), arrays.get("offset"))
         return cls(
             arrays["dense"],

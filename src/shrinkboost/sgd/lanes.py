@@ -155,7 +155,7 @@ class LaneLearner(Learner):
         usual = int(starts[-1] - starts[0]) // len(batch) + len(self.slots.block_slots)
         chunk = min((_CHUNK_ENTRIES // usual // batch_size + 1) * batch_size, len(batch))
         ends = starts[::chunk].tolist()
-        sparse = max(map(operator.sub, [*ends[1:], int(starts[-1])], ends))
+        sparse = max(map(operator.sub, [*ends[1:], int(starts[-1])], ends, strict=True))
         size = sparse + chunk * len(self.slots.block_slots) + AHEAD + 2 * LINE
         room = np.empty((2, 3, size), np.int32), np.empty((2, 6, size), np.float32), self.slots.raw
         more = np.empty((4, outputs, LINE)), np.empty((batch_size, outputs, LINE), np.float32), np.zeros(1, np.int64)

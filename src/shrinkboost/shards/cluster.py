@@ -21,7 +21,7 @@ from shrinkboost.errors import DataError, ShrinkboostError
 from shrinkboost.machine.team import Crew, Team
 from shrinkboost.shards.group import Call, ShardGroup, make_calls
 from shrinkboost.shards.places import Place, Reply, exchange, shared_out
-from shrinkboost.shards.pool import Item, Pool, Result
+from shrinkboost.shards.pool import Pool
 
 _LOSSES = 4  # in one call, after which the call itself is taken to be the cause
 _BRIEF = 0.25  # seconds; while a tree's calls take less, a worker's hand-over to a thread would be a large part
@@ -82,7 +82,7 @@ class _Recipe:
     """How a pool was made from its parent, and for a pool of shards the calls that have changed it since."""
 
     number: int
-    parent: "_Recipe | None" = None
+    parent: _Recipe | None = None
     call: bytes = b""
     history: list[Call] = field(default_factory=list)
 
@@ -114,7 +114,7 @@ class Cluster:
         self._places: list[Place] = []
         self.traffic, self._brief = Traffic(), False
 
-    def open(self) -> "tuple[ClusterPool, list[int]]":
+    def open(self) -> tuple[ClusterPool, list[int]]:
         """The pool of numbered partitions, and their counts of rows."""
         numbers = range(len(self._partitions))
         self._places = self._place(numbers)
@@ -206,7 +206,7 @@ class Cluster:
         self._waiting.append(Call(Holding.release, (recipe.number,)))
 
 
-class ClusterPool(Pool[Item]):
+class ClusterPool[Item](Pool[Item]):
     remote = True
 
     def __init__(self, cluster: Cluster, recipe: _Recipe) -> None:
@@ -214,7 +214,7 @@ class ClusterPool(Pool[Item]):
         cluster.make(recipe)
         self._release = weakref.finalize(self, cluster.release, recipe)
 
-    def gather(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+    def gather[Result](self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         answers = self.cluster.ask(Call(Holding.gather, (self._recipe.number, function, arguments)))
         results = {number: each for place, own in answers for number, each in zip(place.numbers, own, strict=True)}
         return [results[number] for number in range(len(results))]
@@ -223,7 +223,7 @@ class ClusterPool(Pool[Item]):
         answers = self.cluster.ask(Call(Holding.total, (self._recipe.number, function, arguments)))
         return Pool(answers).total(lambda answered: answered[1])
 
-    def derive(self, function: Callable[..., Result], *arguments: Any) -> "ClusterPool[Result]":
+    def derive[Result](self, function: Callable[..., Result], *arguments: Any) -> ClusterPool[Result]:
         return ClusterPool(self.cluster, self.cluster.recipe(self._recipe, function, arguments))
 
     def as_shard(self) -> ShardGroup:

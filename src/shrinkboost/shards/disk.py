@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from shrinkboost.atomic import scratch_folder
 from shrinkboost.shards.memory import MemoryScores
-from shrinkboost.shards.pool import Item, Pool, Result
+from shrinkboost.shards.pool import Pool
 
 _SMALL = 1 << 12  # bytes of an array that is not worth moving
 _LEAST_FILE, _GROWTH = 1 << 26, 16  # a new file is at least this share of all so far, since each holds a descriptor
@@ -95,7 +95,7 @@ class Scratch:
         return item
 
 
-class DiskPool(Pool[Item]):
+class DiskPool[Item](Pool[Item]):
     """Each item is stowed as soon as it is made, so only one is ever in memory whole."""
 
     def __init__(self, items: Iterable[Item], scratch: Scratch) -> None:
@@ -104,7 +104,7 @@ class DiskPool(Pool[Item]):
         scratch.pools.add(self)
         self._items = list(map(scratch.stowed, items))
 
-    def derive(self, function: Callable[..., Result], *arguments: Any) -> "DiskPool[Result]":
+    def derive[Result](self, function: Callable[..., Result], *arguments: Any) -> DiskPool[Result]:
         return DiskPool((function(item, *arguments) for item in self._items), self._scratch)
 
     def close(self) -> None:

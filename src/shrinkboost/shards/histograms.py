@@ -39,7 +39,7 @@ class RowCodes(NamedTuple):
     sparse: Sparse
 
     @classmethod
-    def of(cls, by_feature: NDArray, rows: int, layout: Layout, crew: Crew) -> "RowCodes":
+    def of(cls, by_feature: NDArray, rows: int, layout: Layout, crew: Crew) -> RowCodes:
         tile_of = np.arange(len(layout.features)) // TILE
         lanes, thin, sparse = np.bincount(tile_of), np.zeros(len(layout.starts) - 1, bool), _NO_SPARSE
         bins = np.diff(layout.starts) // TILE

@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     starts: NDArray[np.int64]  # where each tile begins, then the histogram's size
 
     @classmethod
-    def of(cls, bins: Sequence[int]) -> "Layout":
+    def of(cls, bins: Sequence[int]) -> Layout:
         sizes = np.asarray(bins, np.int64)
         features = np.argsort(-sizes, kind="stable")
         return cls(features, np.r_[0, sizes[features[::TILE]].cumsum() * TILE])

@@ -13,6 +13,7 @@ from shrinkboost.machine.team import ALONE, Crew
 from shrinkboost.model.forest import Forest
 from shrinkboost.model.tree import BLOCK
 from shrinkboost.shards import growing, histograms, measuring
+from shrinkboost.shards.histograms import NodeRows
 from shrinkboost.shards.layout import Layout
 from shrinkboost.shards.protocol import RESIDUAL_SIDE, SIZES, Direction, Objective
 
@@ -31,7 +32,7 @@ class BinnedRows:
     first_row: int = 0  # among all shards' rows
 
     @classmethod
-    def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew, first_row: int = 0) -> "BinnedRows":
+    def of(cls, target: Target, by_feature: NDArray, layout: Layout, crew: Crew, first_row: int = 0) -> BinnedRows:
         by_row = histograms.RowCodes.of(by_feature, len(target), layout, crew)
         return cls(target, by_feature, by_row, layout, first_row)
 
@@ -76,7 +77,7 @@ class Members(NamedTuple):
     crew: Crew
     wide_crew: Crew  # for histograms, which can be worth sharing on few rows
     by_feature: NDArray[np.uint8]
-    near: histograms.NodeRows
+    near: NodeRows
     spares: NDArray[np.int64]
     owed: NDArray[np.int64]
 
@@ -107,7 +108,7 @@ class MemoryShard(MemoryScores):
 
     @property
     def members(self) -> Members:
-        near = histograms.NodeRows(self._by_row, self._packed, self._lists, self._spans)
+        near = NodeRows(self._by_row, self._packed, self._lists, self._spans)
         return Members(self._crew, self._wide_crew, self._codes, near, self._spares, self._owed)
 
     def plant(self, direction: Direction, rows: NDArray[np.int64]) -> Members:

@@ -6,11 +6,11 @@ import pickle
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Reply: TypeAlias = bytes | NDArray  # a pickle, or sums as they are
+type Reply = bytes | NDArray  # a pickle, or sums as they are
 _LOOK = 0.25  # seconds of waiting for workers between checks that they are still there
 _REACH = 2.0  # seconds for a worker to answer a first direct call
 

@@ -1,16 +1,13 @@
 """A pool: a list whose items stay where they are, in this process or on workers, while functions come to them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from shrinkboost.machine.team import Crew
 from shrinkboost.shards.group import ShardGroup
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-class Pool(Generic[Item]):
+class Pool[Item]:
     """The items of this one are in this process. A function takes an item, and then the given arguments."""
 
     remote = False
@@ -18,7 +15,7 @@ class Pool(Generic[Item]):
     def __init__(self, items: Sequence[Item]) -> None:
         self._items = items
 
-    def gather(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+    def gather[Result](self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """The results, in the items' order. They should be small."""
         return [function(item, *arguments) for item in self._items]
 
@@ -30,7 +27,7 @@ class Pool(Generic[Item]):
             total += result
         return total
 
-    def derive(self, function: Callable[..., Result], *arguments: Any) -> "Pool[Result]":
+    def derive[Result](self, function: Callable[..., Result], *arguments: Any) -> Pool[Result]:
         """The results as a new pool, each kept where its item is, for as long as that pool is."""
         return Pool(self.gather(function, *arguments))
 

@@ -42,7 +42,7 @@ class Objective:
     rows: int
 
     @classmethod
-    def of(cls, loss: Loss, statistics: Statistics, start: NDArray | None = None) -> "Objective":
+    def of(cls, loss: Loss, statistics: Statistics, start: NDArray | None = None) -> Objective:
         constant = loss.best_constant(statistics) if start is None else start
 
         def sizes(part: Target) -> NDArray:

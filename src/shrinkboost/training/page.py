@@ -43,7 +43,7 @@ class Page:
     def of(
         cls, examples: Examples, numbers: Sequence[NumberFeature], categories: Sequence[int], crew: Crew, seed: int,
         number: int = 0, first_row: int = 0,
-    ) -> "Page":  # fmt: skip
+    ) -> Page:  # fmt: skip
         cells = Cells(len(examples), {index: examples.cells.column(index) for index in categories})
         codes = Binner(numbers).codes(examples.cells, crew)
         return cls(
@@ -74,18 +74,18 @@ class Page:
     def pair_keys(self, columns: tuple[int, int]) -> NDArray:
         return np.unique(Pair.combine(self.categories, columns))
 
-    def with_pairs(self, pairs: Sequence[Pair]) -> "Page":
+    def with_pairs(self, pairs: Sequence[Pair]) -> Page:
         """Looked up once for all folds."""
         cells = {pair: pair.cells(self.categories) for pair in pairs}
         return replace(self, categories=Cells(len(self), self.categories.columns | cells))
 
-    def with_buckets(self) -> "Page":
+    def with_buckets(self) -> Page:
         return replace(self, buckets=folds.buckets(self.row_numbers if self.groups is None else self.groups, self.seed))
 
-    def with_folds(self, assign: "Callable[[Page], NDArray]") -> "Page":
+    def with_folds(self, assign: Callable[[Page], NDArray]) -> Page:
         return replace(self.with_buckets(), folds=assign(self))
 
-    def select(self, marks: Callable[[NDArray], NDArray], share: float) -> "Page":
+    def select(self, marks: Callable[[NDArray], NDArray], share: float) -> Page:
         """The rows whose fold is marked, or a random share of them. Their numbers are lost; see `renumbered`."""
         assert self.folds is not None
         assert self.buckets is not None
@@ -97,7 +97,7 @@ class Page:
         parts = self.target.take(rows), self.numbers, codes, self.categories.take(rows)
         return Page(self.number, 0, self.crew, self.seed, *parts, buckets=self.buckets[rows])
 
-    def renumbered(self, first_rows: Sequence[int]) -> "Page":
+    def renumbered(self, first_rows: Sequence[int]) -> Page:
         return replace(self, first_row=first_rows[self.number])
 
     def level_sums(self, objective: Objective, sources: dict[int | Pair, int]) -> NDArray:

@@ -86,7 +86,7 @@ class Source:
     seed: int
 
     @classmethod
-    def of(cls, task: Task, given: Given | Batches, roles: Roles, seed: int) -> "Source":
+    def of(cls, task: Task, given: Given | Batches, roles: Roles, seed: int) -> Source:
         """Batches are used up."""
         if isinstance(given, Given):
             return cls(task, Pool([Part(0, task.examples(given, roles))]), True, given.table.rows, seed)
@@ -99,7 +99,7 @@ class Source:
             return replace(source, parts=Pool([Part(0, _joined(source.parts.gather(lambda part: part.examples)))]))
         return source
 
-    def changed(self, function: Any, *arguments: Any) -> "Source":
+    def changed(self, function: Any, *arguments: Any) -> Source:
         """With `function(examples, *arguments)` in place of each part's examples."""
         return replace(
             self, parts=self.parts.derive(lambda part: Part(part.number, function(part.examples, *arguments)))

@@ -56,7 +56,7 @@ class Budget:
     folds: int
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], validating: bool) -> "Budget":
+    def of(cls, settings: Mapping[str, Any], validating: bool) -> Budget:
         """From parameters or flags, any of which may be absent. Validation rows get what training rows leave."""
         limit, cv = in_bytes(settings.get("memory_limit") or default_limit()), settings.get("cv")
         outputs = None if settings.get("loss") == "log_loss" else np.size(settings.get("quantile", 0))

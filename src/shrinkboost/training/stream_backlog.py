@@ -42,7 +42,7 @@ class Backlog:
                 sound = all(map(self._places.__contains__, labels if classes is None else labels + classes))
             elif sound := y.dtype.kind in "iuf" and math.isfinite(sum(labels)):
                 self._task.loss.check_target(y, "", 0)
-        except (TypeError, ValueError, DataError):
+        except TypeError, ValueError, DataError:
             return False
         if sound:
             self._cells += X.tobytes()

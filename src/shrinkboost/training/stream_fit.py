@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from shrinkboost.data.examples import Given
 from shrinkboost.data.schema import Schema
@@ -28,7 +28,7 @@ from shrinkboost.watch import Watch
 
 _HELD_SHARE, _HELD_ROWS, _HELD_BYTES, _HELD_SCORES = 0.2, 50_000, 32 << 20, 500_000
 _TOO_FEW = 5  # held-out rows
-Validation: TypeAlias = Callable[[Schema], Given]  # reads the rows that judge a fit, as that fit reads its own
+type Validation = Callable[[Schema], Given]  # reads the rows that judge a fit, as that fit reads its own
 
 
 def fit_stream(

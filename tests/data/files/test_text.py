@@ -4,6 +4,7 @@ import bz2
 import datetime
 import gzip
 import unicodedata
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -59,6 +60,7 @@ UNTIDY = {
     "accents apart": unicodedata.normalize("NFD", spelt()),
     "quick bzip2": bz2.compress(spelt().encode(), 1),
     "gzip": gzip.compress(spelt().encode()),
+    "zstd": zstd.compress(spelt().encode()),
     "gzip of utf-16": gzip.compress(spelt("\t").encode("utf-16")),
 }
 
@@ -191,6 +193,7 @@ def test_a_refusal_names_the_line_and_an_option_that_works(read, tiny_blocks, co
         ("\n \n", "empty"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x01\x02", "is not CSV"),
         (gzip.compress(spelt().encode())[:-30], "cut short"),
+        (zstd.compress(spelt().encode())[:-30], "cut short"),
         ("a,b\né,1\n".encode() + b"x,1\n" * 300_000 + b"\xe9,2\n", "not utf-8 throughout"),
     ],
     ids=range(12),

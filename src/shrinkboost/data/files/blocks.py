@@ -32,7 +32,7 @@ _QUOTE_REMEDY = 'Double each quote within quotes (""), or pass --no-quotes if th
 class Block:
     """Scanned rows. `columns` are keyed by their position in the file."""
 
-    file: "TextFile"
+    file: TextFile
     lines: NDArray  # of each row, from 1
     columns: dict[int, Scanned]
     size: int

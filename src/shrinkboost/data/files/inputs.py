@@ -1,21 +1,18 @@
 """From a path to bytes: globs, standard input, compression, formats and encodings."""
 
-import bz2
 import codecs
 import contextlib
 import errno
 import glob
-import gzip
 import io
-import lzma
 import os
 import re
 import shutil
 import sys
 import tempfile
 import weakref
-import zlib
 from collections.abc import Callable, Collection, Iterator
+from compression import bz2, gzip, lzma, zlib, zstd
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -26,7 +23,12 @@ from shrinkboost.errors import DataError
 STANDARD_INPUT = "-"
 _LAST_DESCRIPTOR = 200  # a glob of many files must not use up those that a process may hold
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    rb"\(\xb5/\xfd": zstd.open,
+}
 _FORMATS = {
     "parquet": rb"PAR1\x15",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -141,7 +143,7 @@ class Input:
                 with opener(file) if opener else contextlib.nullcontext(file) as unpacked:
                     unpacked.read(3 * unpacked.peek(3).startswith(codecs.BOM_UTF8))
                     yield unpacked
-            except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError) as error:
+            except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zstd.ZstdError) as error:
                 raise DataError(f"{self.name} is damaged or cut short ({error}). Fetch or save it again.") from error
             except UnicodeError as error:
                 raise DataError(

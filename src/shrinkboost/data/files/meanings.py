@@ -125,7 +125,7 @@ class Meaning:
         texts, known, blanks = cells.texts.listed, self._spellings, self._blank_levels
         levels = texts if self.verbatim else words.all_tidy(texts)
         if known:
-            levels = list(map(known.get, texts, map(known.get, levels, levels)))
+            levels = list(map(known.get, texts, map(known.get, levels, levels, strict=True), strict=True))
         if levels == texts and blanks.isdisjoint(levels):
             return Labels(cells.codes - 1, texts)
         places: dict[str, int] = {}

@@ -4,11 +4,11 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from shrinkboost.errors import DataError, SettingError
 
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+type DateOrder = Literal["dmy", "mdy", "ymd"]
 MAX_COLUMNS = 100_000
 MAX_LINE = 1 << 24  # bytes
 
@@ -45,7 +45,7 @@ class Options:
             raise SettingError(f"The separator must be one ASCII sign, such as ';', or 'tab'; not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise SettingError(f"The decimal mark must be '.' or ','; not {self.decimal!r}.")
-        if self.date_order not in (None, *get_args(DateOrder)):
+        if self.date_order not in (None, *get_args(DateOrder.__value__)):
             raise SettingError(f"The date order must be 'dmy', 'mdy' or 'ymd'; not {self.date_order!r}.")
         if self.skip_lines is not None and self.skip_lines < 0:
             raise SettingError(f"The count of lines to skip must be 0 or more; not {self.skip_lines}.")

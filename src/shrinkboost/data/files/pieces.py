@@ -17,7 +17,7 @@ class Piece(NamedTuple):
     rows: int
     columns: list[Values | DataError]
 
-    def part(self, start: int, stop: int) -> "Piece":
+    def part(self, start: int, stop: int) -> Piece:
         if stop - start == self.rows:
             return self
         rows = slice(start, stop)

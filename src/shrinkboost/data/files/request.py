@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Request:
     options: Options
-    schema: "Schema | None" = None
+    schema: Schema | None = None
     only: tuple[str, ...] | None = None  # no other column is needed
     verbatim: bool = False  # each cell as its own text
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ _TEXTS = 400  # how many of a block's distinct texts stand for them all
 _MANY = 20  # distinct values, more than a list of codes or bands tends to have
 _STAND_IN = -99  # a lone -1 is as likely to be meant
 _CODE = re.compile(r"[A-Z]{2,5}")
-_Choice = TypeVar("_Choice")
 
 
 @dataclass
@@ -91,7 +90,7 @@ class Finding:
         return self.meaning.kind == "number" and not self.commas
 
 
-def _best(scores: dict[_Choice, int]) -> list[_Choice]:
+def _best[Choice](scores: dict[Choice, int]) -> list[Choice]:
     return [choice for choice, score in scores.items() if score == max(scores.values())]
 
 
@@ -139,13 +138,13 @@ def _as_numbers(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding |
 
 def _as_dates(base: Meaning, sample: Sample, texts: Counter[str]) -> Finding | None:
     listed, counts = list(texts), np.array(list(texts.values()), np.int64)
-    seconds = np.array([dates.date_seconds(listed, order) for order in get_args(DateOrder)])
+    seconds = np.array([dates.date_seconds(listed, order) for order in get_args(DateOrder.__value__)])
     fits = ~np.isnan(seconds)
     dated, values = fits.any(axis=0), int(counts @ fits.any(axis=0))
     strays = Counter({listed[i]: texts[listed[i]] for i in np.flatnonzero(~dated)}) + Counter({"": sample.plain})
     if not (base.fitted or _are_mistakes(strays, values, int(dated.sum()), measured=values > 20 * strays.total())):
         return None
-    best = _best(dict(zip(get_args(DateOrder), (fits @ counts).tolist(), strict=True)))
+    best = _best(dict(zip(get_args(DateOrder.__value__), (fits @ counts).tolist(), strict=True)))
     unsure = np.flatnonzero(dated & (seconds != seconds[0]).any(axis=0))
     choices = dates.likely_orders(listed[unsure[0]], best) if len(unsure) else []
     either = "ymd" not in choices and np.array_equal(seconds[0], seconds[1], equal_nan=True)  # as for 01/01/2024

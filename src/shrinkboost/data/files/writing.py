@@ -5,7 +5,7 @@ import gzip
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -18,7 +18,7 @@ from shrinkboost.data.files.options import MAX_LINE
 from shrinkboost.data.values import Labels, level_name
 from shrinkboost.errors import SettingError
 
-Write: TypeAlias = Callable[[Sequence[NDArray | Labels]], None]
+type Write = Callable[[Sequence[NDArray | Labels]], None]
 _FORMULA = re.compile(r"[\t\r]|\s*(?![-+][\d.,]+(?:[eE][-+]?\d+)?\s*\Z)[-+=@\uff1d\uff0b\uff0d\uff20].", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # a spreadsheet may split at any of these
 _PLAIN = re.compile(r"[\w .]*")
