@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkboost.machine.jit import inlined, kernel, method, specialised
-from shrinkboost.machine.lanes import load, lowest_bit, splat, store, true_lanes, where
+from shrinkboost.machine.lanes import load, lowest_bit, splat, store, true_lanes
 from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, same_bits, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK
@@ -16,7 +16,9 @@ from shrinkboost.shards.layout import TILE, Layout
 _RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
 _LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes the speed, never the sums
 _SPARSE_SHARE, _SPARSE_LANES = 0.25, 32  # a sparse tile's codes are unusual at most so often; fewer lanes do not pay
-_FEW_BINS, _SPARSE_SHARE_OF_FEW = 5, 0.05  # a tile of so few bins is added to by whole vectors, which is cheap
+_FEW_BINS, _SPARSE_SHARE_OF_FEW = 5, 0.05  # a tile of so few bins is added to 8 lanes at a time
+_PATTERNS, _TWO_TILES = 4 * 256, 2 * TILE
+_FOLDING = 1000  # additions that cost as much as clearing and folding those patterns
 _WORD = 64
 _START, _LANES, _BINS, _COLUMN = range(4)
 
@@ -179,28 +181,41 @@ def _add_rows(
 
 
 @inlined
+def _fold(patterns: Pointer, entries: Pointer) -> None:
+    """From sums by the pattern of 8 lanes' bits, add to each lane's entry those with its bit set."""
+    for lane in range(7, -1, -1):
+        upper, own = at(patterns, 1 << lane), 0
+        for i in range(1 << lane):
+            own += upper[i]
+            patterns[i] += upper[i]
+        entries[lane] += own
+
+
+@inlined
 def _add_rows_to_few_bins(
     tile: Pointer, lanes: int, bins: int, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
 ) -> None:
-    """Two bins a pass are summed in registers, and the last bin gets what is left of the total."""
-    used = scratch(TILE, np.int64)
-    for lane in range(TILE):
-        used[lane] = -(lane < lanes)
-    mask, rest, total = load(used, 0, TILE), splat(0, TILE), 0
-    for pair in range(bins // 2):
-        lower, upper, total = splat(0, TILE), splat(0, TILE), 0
+    """Two codes a pass. Rows are summed by which of 8 lanes have the code, and blanks get what is left of the total."""
+    patterns, sums, used = scratch(_PATTERNS, np.int64), scratch(_TWO_TILES, np.int64), (1 << lanes) - 1
+    for code in range(1, bins, 2):
+        _clear(patterns, np.int64(_PATTERNS // TILE))
+        _clear(sums, np.int64(2))
         for i in range(count):
             prefetch(codes, rows[i + AHEAD] * width)
             value, own = packed[rows[i]], load(codes, rows[i] * width, TILE)
-            lower, upper = (
-                where(own == 2 * pair, lower + value, lower),
-                where(own == 2 * pair + 1, upper + value, upper),
-            )
-            total += value
-        store(tile, 2 * pair * TILE, load(tile, 2 * pair * TILE, TILE) + (lower & mask))
-        store(tile, (2 * pair + 1) * TILE, load(tile, (2 * pair + 1) * TILE, TILE) + (upper & mask))
-        rest -= lower + upper
-    store(tile, (bins - 1) * TILE, load(tile, (bins - 1) * TILE, TILE) + ((rest + total) & mask))
+            lower, upper = true_lanes(own == code) & used, true_lanes(own == code + 1) & used
+            patterns[lower & 255] += value
+            patterns[256 + (lower >> 8)] += value
+            patterns[512 + (upper & 255)] += value
+            patterns[768 + (upper >> 8)] += value
+        for part in range(4):
+            _fold(at(patterns, 256 * part), at(sums, 8 * part))
+        for side in range(min(2, bins - code)):
+            found, entries = load(sums, side * TILE, TILE), at(tile, (code + side) * TILE)
+            store(entries, 0, load(entries, 0, TILE) + found)
+            store(tile, 0, load(tile, 0, TILE) - found)
+    for lane in range(lanes):
+        tile[lane] += patterns[0]  # folded, it is the rows' total
 
 
 @inlined
@@ -213,7 +228,7 @@ def _clear(tile: Pointer, bins: int) -> None:
 def _add_to_tile(own: Pointer, row_codes: RowCodes, tile: int, packed: Pointer, rows: Pointer, count: int) -> None:
     by_row, tiles, _ = row_codes
     lanes, bins, codes = tiles[tile, _LANES], tiles[tile, _BINS], at(by_row, tiles[tile, _COLUMN])
-    if 1 < bins <= _FEW_BINS and lanes > bins:
+    if 1 < bins <= _FEW_BINS and count * (lanes - bins // 2 * 4) > bins // 2 * _FOLDING:
         _add_rows_to_few_bins(own, lanes, bins, codes, by_row.shape[1], packed, rows, count)
     else:
         specialised(_add_rows, TILE - lanes, TILE, (own, codes, by_row.shape[1], packed, rows, count))
