@@ -8,7 +8,7 @@ from shrinkboost.shards.growing import AHEAD
 from shrinkboost.shards.layout import TILE, Layout
 
 
-@pytest.mark.parametrize("values", [2, 3, 4, 255])
+@pytest.mark.parametrize("values", [1, 2, 3, 4, 255])
 @pytest.mark.parametrize("columns", [*range(1, TILE + 1), 41])
 def test_each_bin_has_its_rows_sum(values, columns):
     rng = np.random.default_rng(values)

@@ -202,6 +202,8 @@ def _add_rows_to_few_bins(
         _clear(sums, np.int64(2))
         for i in range(count):
             prefetch(codes, rows[i + AHEAD] * width)
+            prefetch(codes, rows[i + AHEAD] * width + TILE - 1)
+            prefetch(packed, rows[i + AHEAD])
             value, own = packed[rows[i]], load(codes, rows[i] * width, TILE)
             lower, upper = true_lanes(own == code) & used, true_lanes(own == code + 1) & used
             patterns[lower & 255] += value
