@@ -18,6 +18,10 @@ SUITES = ("fitting", "serving", "commands", "streaming", "features", "growth")
 BOOSTERS = (OURS, "lightgbm", "xgboost", "catboost")
 
 
+def proper(library: str) -> str:
+    return library.replace("lightgbm", "LightGBM").replace("xgboost", "XGBoost").replace("catboost", "CatBoost")
+
+
 def duration(seconds: float) -> str:
     scale, unit = next((scale, unit) for scale, unit in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if seconds * scale >= 1)
     return f"{seconds * scale:.3g} {unit}"
@@ -27,7 +31,8 @@ def line(result: Result) -> str:
     seconds, losses, peer = result.seconds, result.losses, result.peer
     others = [loss for library, loss in losses.items() if library != OURS]
     loss = f"{losses[OURS] / min(others) - 1:+.1%}" if others else ""
-    cells = (f"{result.ratio:.1f}x", result.job, result.case, duration(seconds[OURS]), peer, loss)
+    ratio = f"{result.ratio:.{1 + (result.ratio < 1)}f}x"
+    cells = (ratio, result.job, result.case, duration(seconds[OURS]), proper(peer), loss)
     return f"| {' | '.join(cells)} |"
 
 
@@ -56,19 +61,22 @@ def measure(words: list[str]) -> list[Result | Growth]:
     return results
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("words", nargs="*")
-    warnings.simplefilter("ignore")
-    measured = measure(parser.parse_args().words)
+def report(measured: list[Result | Growth]) -> None:
     raced = [each for each in measured if isinstance(each, Result)]
     if results := sorted((each for each in raced if each.equal), key=lambda result: result.ratio):
         print("| Ratio | Job | Case | shrinkboost | Fastest peer | Loss against the best |\n|---|---|---|---|---|---|")
         print(*map(line, results), sep="\n")
         print(f"| {geometric_mean(result.ratio for result in results):.1f}x | | Geometric mean | | | |")
     if results := [each for each in raced if not each.equal]:
-        print(f"\n| Defaults | Job | {' | '.join(BOOSTERS)} |\n|---|---|---|---|---|---|")
+        print(f"\n| Defaults | Job | {proper(' | '.join(BOOSTERS))} |\n|---|---|---|---|---|---|")
         print(*map(defaults_line, results), sep="\n")
     if growths := [each for each in measured if isinstance(each, Growth)]:
         print("\n| Ten times the size | Time | Growth | Memory | Growth |\n|---|---|---|---|---|")
         print(*map(growth_line, growths), sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("words", nargs="*")
+    warnings.simplefilter("ignore")
+    report(measure(parser.parse_args().words))
