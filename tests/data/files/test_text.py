@@ -196,7 +196,7 @@ def test_a_refusal_names_the_line_and_an_option_that_works(read, tiny_blocks, co
         (zstd.compress(spelt().encode())[:-30], "cut short"),
         ("a,b\né,1\n".encode() + b"x,1\n" * 300_000 + b"\xe9,2\n", "not utf-8 throughout"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_an_inconsistent_file_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
