@@ -12,7 +12,7 @@ from shrinkboost.machine.pointers import Pointer, Record, at, scratch
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import NO_CUT
 from shrinkboost.shards.histograms import NodeRows, is_fleeting
-from shrinkboost.shards.layout import TILE, WHOLE_TILE
+from shrinkboost.shards.layout import TILE, TWO_TILES, WHOLE_TILE
 
 _LEAST = -(1 << 63)  # a kernel that calls np.iinfo imports SciPy's linear algebra whenever it is loaded, in 0.15 s
 # What the grower knows of a node: where its histogram is, and the bounds that monotone splits above put on its value.
@@ -55,7 +55,6 @@ class Work(NamedTuple):
 
 
 _LOW = 0xFFFFFFFF
-_TWO_TILES = 2 * TILE
 
 
 @inlined
@@ -200,7 +199,7 @@ def search(
         return share_out(crew, this_call())
     _, starts, features, monotone, groups, rules, nodes, growth, rows, jobs, room, pooled, candidates = work
     tiles, size = len(starts) - 1, room.shape[1]
-    open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(_TWO_TILES, np.float32)
+    open_, cuts, gains = scratch(TILE, np.int32), scratch(TILE, np.int32), scratch(TWO_TILES, np.float32)
     nearest = scratch(WHOLE_TILE, np.int64)
     for task in range(count * tiles):
         job, tile = task // tiles, task % tiles

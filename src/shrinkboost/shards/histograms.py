@@ -11,13 +11,13 @@ from shrinkboost.machine.pointers import Pointer, aligned, at, prefetch, same_bi
 from shrinkboost.machine.team import Crew, is_whole, own_range, share_out, this_call
 from shrinkboost.model.tree import BLOCK
 from shrinkboost.shards.growing import AHEAD
-from shrinkboost.shards.layout import TILE, Layout
+from shrinkboost.shards.layout import TILE, TWO_TILES, Layout
 
 _RUN = 4096  # rows added to one tile before the next, so that they are still in cache for it
 _LOOKED_AT = 512  # rows that decide which tiles are sparse. The choice changes the speed, never the sums
 _SPARSE_SHARE, _SPARSE_LANES = 0.25, 32  # a sparse tile's codes are unusual at most so often; fewer lanes do not pay
 _FEW_BINS, _SPARSE_SHARE_OF_FEW = 5, 0.05  # a tile of so few bins is added to 8 lanes at a time
-_PATTERNS, _TWO_TILES = 4 * 256, 2 * TILE
+_PATTERNS = 4 * 256  # of 8 bits, for each half of a tile and each of two codes
 _FOLDING = 1000  # additions that cost as much as clearing and folding those patterns
 _WORD = 64
 _START, _LANES, _BINS, _COLUMN = range(4)
@@ -196,7 +196,7 @@ def _add_rows_to_few_bins(
     tile: Pointer, lanes: int, bins: int, codes: Pointer, width: int, packed: Pointer, rows: Pointer, count: int
 ) -> None:
     """Two codes a pass. Rows are summed by which of 8 lanes have the code, and blanks get what is left of the total."""
-    patterns, sums, used = scratch(_PATTERNS, np.int64), scratch(_TWO_TILES, np.int64), (1 << lanes) - 1
+    patterns, sums, used = scratch(_PATTERNS, np.int64), scratch(TWO_TILES, np.int64), (1 << lanes) - 1
     for code in range(1, bins, 2):
         _clear(patterns, np.int64(_PATTERNS // TILE))
         _clear(sums, np.int64(2))

@@ -16,6 +16,7 @@ from shrinkboost.machine.team import ALONE, Crew
 
 _WORK_TO_SHARE = 90_000
 TILE = 16
+TWO_TILES = 2 * TILE
 WHOLE_TILE = 256 * TILE  # entries, at most
 SUM_BITS = 30  # the sizes of all rows' gradients, and their curvatures, are scaled to add up to 2^30
 
